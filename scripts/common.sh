@@ -1,0 +1,38 @@
+# shellcheck shell=bash disable=SC2034
+# Sourced by the other scripts: where things are, and how the project is built.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/mlip
+jobs=$(nproc)
+
+lammps_version=4Feb2025
+lammps_packages=(PLUGIN MANYBODY MC ML-SNAP REPLICA KSPACE MOLECULE EXTRA-PAIR)
+lammps_home=$cache/lammps-$lammps_version-$(echo "${lammps_packages[*]}" | cksum | cut -d' ' -f1)
+lammps_source=${LAMMPS_SOURCE_DIR:-$lammps_home/source/src}
+if [[ -n ${LAMMPS_SOURCE_DIR:-} ]]; then
+    lammps_executable=${LAMMPS_EXECUTABLE:-$(command -v lmp || true)}
+else
+    lammps_executable=$lammps_home/build/lmp
+fi
+
+# Open MPI otherwise refuses to run in containers, where one is root and may have few cores.
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
+export PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+
+say() { echo "mlip: $*" >&2; }
+die() { say "$*" && exit 1; }
+has_command() { command -v "$1" >/dev/null; }
+
+# build_project FOLDER [CMAKE_OPTION...]
+build_project() {
+    local folder=$1
+    shift
+    cmake -S "$root" -B "$folder" --log-level=WARNING "$@" >&2
+    cmake --build "$folder" --parallel "$jobs" >&2
+}
+
+# Builds everything, the plugin included, in build/.
+build_with_lammps() {
+    build_project "$root/build" -DLAMMPS_SOURCE_DIR="$lammps_source" \
+        -DLAMMPS_EXECUTABLE="$lammps_executable" "$@"
+}
