@@ -1,0 +1,33 @@
+add_executable(mlip-generate codegen/generate.c codegen/coupling.c codegen/contraction.c)
+target_link_libraries(mlip-generate PRIVATE m)
+set_target_properties(mlip-generate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+foreach(part couplings terms term_list)
+  add_custom_command(OUTPUT ${generated}/${part}.h
+    COMMAND mlip-generate ${part} ${generated}/${part}.h DEPENDS mlip-generate)
+  list(APPEND generated_headers ${generated}/${part}.h)
+endforeach()
+add_custom_target(mlip-generated DEPENDS ${generated_headers})
+
+# For the core's own files and its tests. Everything else sees only include/.
+add_library(mlip-internal INTERFACE)
+target_include_directories(mlip-internal INTERFACE . .. include)
+target_include_directories(mlip-internal SYSTEM INTERFACE ${CMAKE_CURRENT_BINARY_DIR})
+add_dependencies(mlip-internal mlip-generated)
+
+add_library(mlip-core STATIC
+  architectures/architectures.c architectures/mace.c
+  cpu/cpu.c
+  engine/backend.c engine/builder.c engine/engine.c engine/evaluate.c engine/fit.c engine/graph.c
+  engine/memory.c engine/ops.c engine/place.c engine/plan.c engine/program.c engine/run.c
+  engine/weights.c engine/workers.c
+  geometry/batch.c geometry/bins.c geometry/elements.c geometry/lattice.c
+  model/load.c model/model.c model/save.c model/settings.c
+  ../support/output_file.c)
+set_target_properties(mlip-core PROPERTIES OUTPUT_NAME mlip)
+target_include_directories(mlip-core PUBLIC include)
+target_link_libraries(mlip-core PRIVATE mlip-internal mlip::jansson mlip::z OpenMP::OpenMP_C m)
+
+include(cpu/InstructionSets.cmake)

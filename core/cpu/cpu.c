@@ -1,0 +1,164 @@
+#include "cpu/cpu.h"
+
+#include "cpu/variants.h"
+#include "support/error.h"
+
+#include <omp.h>
+#include <stdlib.h>
+#include <string.h>
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+/* MLIP_INSTRUCTION_SETS(X): X(name, vector bytes, is supported), the widest first. */
+#include "generated/instruction_sets.h"
+
+enum { MAX_THREADS = 1024, ALIGNMENT = 64 };
+
+typedef struct {
+    mlip_cpu_launcher *plain, *dual;
+    mlip_cpu_multiplier *multiply;
+} variant;
+
+typedef struct {
+    const char *name;
+    int vector_bytes;
+    bool is_supported;
+    variant in_float, in_double;
+} instruction_set;
+
+#define DECLARE(name, vector_bytes, is_supported)                                                  \
+    mlip_cpu_launcher mlip_##name##_float_plain, mlip_##name##_float_dual,                         \
+        mlip_##name##_double_plain, mlip_##name##_double_dual;                                     \
+    mlip_cpu_multiplier mlip_##name##_float_multiply, mlip_##name##_double_multiply;
+MLIP_INSTRUCTION_SETS(DECLARE)
+
+#define DESCRIBE(name, vector_bytes, is_supported)                                                 \
+    {#name,                                                                                        \
+     vector_bytes,                                                                                 \
+     is_supported,                                                                                 \
+     {mlip_##name##_float_plain, mlip_##name##_float_dual, mlip_##name##_float_multiply},          \
+     {mlip_##name##_double_plain, mlip_##name##_double_dual, mlip_##name##_double_multiply}},
+
+typedef struct {
+    mlip_backend table;
+    variant kernels;
+} cpu_backend;
+
+/* Denormal floats arise near the cutoff and in decaying moments. They are far below rounding, but
+ * a hundred times slower on some processors. The caller's setting is restored afterwards. */
+static unsigned flush_denormals(void)
+{
+#ifdef __x86_64__
+    const unsigned before = _mm_getcsr();
+    _mm_setcsr(before | 0x8040);
+    return before;
+#else
+    return 0;
+#endif
+}
+
+static void restore_denormals(unsigned before)
+{
+#ifdef __x86_64__
+    _mm_setcsr(before);
+#else
+    (void)before;
+#endif
+}
+
+static void cpu_launch(mlip_backend *self, const mlip_launch *launch)
+{
+    const variant *kernels = &((cpu_backend *)self)->kernels;
+    const unsigned before = flush_denormals();
+    (launch->dual ? kernels->dual : kernels->plain)(launch);
+    restore_denormals(before);
+}
+
+static void cpu_multiply(mlip_backend *self, const mlip_product *product)
+{
+    const unsigned before = flush_denormals();
+    ((cpu_backend *)self)->kernels.multiply(product);
+    restore_denormals(before);
+}
+
+static void *cpu_allocate(mlip_backend *self, size_t bytes)
+{
+    (void)self;
+    return aligned_alloc(ALIGNMENT, (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT);
+}
+
+static void cpu_release(mlip_backend *self, void *memory)
+{
+    (void)self;
+    free(memory);
+}
+
+static void cpu_clear(mlip_backend *self, void *memory, size_t bytes)
+{
+    (void)self;
+    memset(memory, 0, bytes);
+}
+
+static void cpu_copy(mlip_backend *self, void *to, const void *from, size_t bytes)
+{
+    (void)self;
+    memcpy(to, from, bytes);
+}
+
+static void cpu_destroy(mlip_backend *self)
+{
+    free(self);
+}
+
+static mlip_status choose_instruction_set(instruction_set *chosen, mlip_error *err)
+{
+    const instruction_set sets[] = {MLIP_INSTRUCTION_SETS(DESCRIBE)};
+    const char *wanted = getenv("MLIP_ISA");
+    char usable[64] = "";
+    for (size_t i = 0; i < sizeof sets / sizeof *sets; i++) {
+        if (!sets[i].is_supported)
+            continue;
+        if (!wanted || !*wanted || strcmp(wanted, sets[i].name) == 0) {
+            *chosen = sets[i];
+            return MLIP_OK;
+        }
+        snprintf(usable + strlen(usable), sizeof usable - strlen(usable), " %s", sets[i].name);
+    }
+    return mlip_fail(err, MLIP_ERROR_DEVICE,
+                     "MLIP_ISA is '%s', but this processor and build run:%s", wanted ? wanted : "",
+                     usable);
+}
+
+mlip_status mlip_cpu_create(bool is_double, int threads, mlip_backend **backend, mlip_error *err)
+{
+    if (threads < 0 || threads > MAX_THREADS)
+        return mlip_fail(err, MLIP_ERROR_INPUT, "%d threads; the limit is %d", threads,
+                         MAX_THREADS);
+    instruction_set set;
+    MLIP_TRY(choose_instruction_set(&set, err));
+    cpu_backend *cpu = malloc(sizeof *cpu);
+    if (!cpu)
+        return mlip_out_of_memory(err);
+
+    const size_t real_size = is_double ? sizeof(double) : sizeof(float);
+    cpu->kernels = is_double ? set.in_double : set.in_float;
+    cpu->table = (mlip_backend){
+        .real_size = real_size,
+        .lanes = set.vector_bytes / (int)real_size,
+        .workers = threads ? threads : omp_get_max_threads(),
+        .tile_bytes = (size_t)384 * 1024,
+        .on_host = true,
+        .allocate = cpu_allocate,
+        .release = cpu_release,
+        .clear = cpu_clear,
+        .upload = cpu_copy,
+        .download = cpu_copy,
+        .launch = cpu_launch,
+        .multiply = cpu_multiply,
+        .destroy = cpu_destroy,
+    };
+    snprintf(cpu->table.name, sizeof cpu->table.name, "cpu-%s", set.name);
+    *backend = &cpu->table;
+    return MLIP_OK;
+}

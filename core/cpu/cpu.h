@@ -1,0 +1,9 @@
+#ifndef MLIP_CPU_CPU_H
+#define MLIP_CPU_CPU_H
+
+#include "engine/backend.h"
+
+/* Takes the widest instruction set that the processor has, or the one that MLIP_ISA names. */
+mlip_status mlip_cpu_create(bool is_double, int threads, mlip_backend **backend, mlip_error *err);
+
+#endif

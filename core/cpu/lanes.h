@@ -1,0 +1,139 @@
+/* What the kernels ask of a back end, for a CPU: a lane is a vector register of channels.
+ * The build sets MLIP_REAL and MLIP_VECTOR_BYTES. Each thread adds into buffers of its own, so an
+ * accumulating add is an ordinary one. */
+#ifndef MLIP_CPU_LANES_H
+#define MLIP_CPU_LANES_H
+
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define KERNEL static __attribute__((noinline))
+#ifdef __OPTIMIZE__
+#define KERNEL_INLINE static inline __attribute__((always_inline))
+#else
+#define KERNEL_INLINE static inline
+#endif
+#define UNROLL _Pragma("GCC unroll 64")
+
+typedef MLIP_REAL real;
+typedef real lane __attribute__((vector_size(MLIP_VECTOR_BYTES)));
+enum { LANES = MLIP_VECTOR_BYTES / sizeof(real) };
+
+typedef struct {
+    int64_t row;
+} work_item;
+
+/* Visits the item's share of `width` channels, a lane at a time. A CPU takes them all. */
+#define FOR_CHANNELS(c, item, width)                                                               \
+    for (int c = 0; (c) < (width); (c) += LANES) /* NOLINT(bugprone-macro-parentheses) */
+
+/* True for exactly one lane of a row, which does the work that has no channels. */
+KERNEL_INLINE bool is_first_lane(work_item item)
+{
+    (void)item;
+    return true;
+}
+
+KERNEL_INLINE real real_sqrt(real x)
+{
+    return sizeof(real) == sizeof(float) ? (real)sqrtf((float)x) : (real)sqrt((double)x);
+}
+
+KERNEL_INLINE lane lane_fill(real x)
+{
+    return x - (lane){0}; /* unlike + 0, this is exact for -0, so it costs no instruction */
+}
+
+KERNEL_INLINE lane lane_load(const real *at)
+{
+    return *(const lane *)at;
+}
+
+KERNEL_INLINE void lane_store(real *at, lane x)
+{
+    *(lane *)at = x;
+}
+
+KERNEL_INLINE lane lane_exp(lane x)
+{
+    for (int i = 0; i < LANES; i++)
+        x[i] = sizeof(real) == sizeof(float) ? (real)expf((float)x[i]) : (real)exp((double)x[i]);
+    return x;
+}
+
+KERNEL_INLINE real lane_sum(lane x)
+{
+    real sum = 0;
+    for (int i = 0; i < LANES; i++)
+        sum += x[i];
+    return sum;
+}
+
+KERNEL_INLINE void lane_accumulate(real *at, lane x)
+{
+    *(lane *)at += x;
+}
+
+KERNEL_INLINE void accumulate(double *at, double x)
+{
+    *at += x;
+}
+
+/* Adds to a counter that all threads share, and returns what it held before. */
+KERNEL_INLINE int32_t claim(int32_t *counter, int32_t count)
+{
+    return __atomic_fetch_add(counter, count, __ATOMIC_RELAXED);
+}
+
+/* Many sums across lanes, each added to target[slot] by the time of lane_sums_end. A CPU keeps
+ * whole lanes until then, in 24 KiB that stay in the first-level cache. */
+enum { LANE_SUMS = 24 * 1024 / MLIP_VECTOR_BYTES };
+
+typedef struct {
+    lane partial[LANE_SUMS];
+    real *target;
+    int count; /* a multiple of 16 */
+} lane_sums;
+
+KERNEL_INLINE void lane_sums_begin(lane_sums *sums, real *target, int count)
+{
+    sums->target = target;
+    sums->count = count;
+    for (int slot = 0; slot < count; slot++)
+        sums->partial[slot] = lane_fill(0);
+}
+
+KERNEL_INLINE void lane_sums_add(lane_sums *sums, int slot, lane x)
+{
+    sums->partial[slot] += x;
+}
+
+/* The sums of neighbouring entries of a, then of b. */
+KERNEL_INLINE lane pair_sums(lane a, lane b)
+{
+    lane even = a, odd = b;
+    UNROLL
+    for (int i = 0; i < LANES; i++) {
+        even[i] = 2 * i < LANES ? a[2 * i % LANES] : b[2 * i % LANES];
+        odd[i] = 2 * i < LANES ? a[2 * i % LANES + 1] : b[2 * i % LANES + 1];
+    }
+    return even + odd;
+}
+
+/* A tree of pair_sums turns LANES lanes into one lane of their sums. */
+KERNEL_INLINE void lane_sums_end(lane_sums *sums)
+{
+    for (int first = 0; first < sums->count; first += LANES) {
+        lane x[LANES];
+        UNROLL
+        for (int i = 0; i < LANES; i++)
+            x[i] = sums->partial[first + i];
+        UNROLL
+        for (int i = 0; i < LANES - 1; i++) /* each sum goes where the queue has room */
+            x[i] = pair_sums(x[2 * i % LANES], x[(2 * i + 1) % LANES]);
+        lane_accumulate(sums->target + first, x[LANES - 2]);
+    }
+}
+
+#endif

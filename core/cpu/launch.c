@@ -1,0 +1,35 @@
+/* Runs a kernel over its rows, on the calling thread. */
+#include "cpu/lanes.h"
+#include "cpu/variants.h"
+#include "kernels/kernels.h"
+
+#define LANE_CASE(name, arguments)                                                                 \
+    case MLIP_KERNEL_##name:                                                                       \
+        for (int64_t row = first; row < end; row++)                                                \
+            name(launch->args, (work_item){row});                                                  \
+        break;
+
+/* The copy tells the compiler that no store changes the arguments, so that it can vectorise. */
+#define SCALAR_CASE(name, arguments)                                                               \
+    case MLIP_KERNEL_##name: {                                                                     \
+        const arguments args = *(const arguments *)launch->args;                                   \
+        for (int64_t i = first; i < end; i++)                                                      \
+            name(&args, i);                                                                        \
+        break;                                                                                     \
+    }
+
+mlip_cpu_launcher MLIP_ENTRY;
+
+void MLIP_ENTRY(const mlip_launch *launch)
+{
+    const int64_t first = launch->first, end = first + launch->count;
+    switch (launch->kernel) {
+        MLIP_OP_KERNELS(LANE_CASE)
+#if !MLIP_DUAL
+        MLIP_PLAIN_LANE_KERNELS(LANE_CASE)
+        MLIP_SCALAR_KERNELS(SCALAR_CASE)
+#endif
+    default:
+        break;
+    }
+}

@@ -1,0 +1,72 @@
+/* Making, describing and destroying an engine. */
+#include "engine/engine.h"
+
+#include "architectures/architectures.h"
+#include "model/model.h"
+#include "support/error.h"
+
+#include <stdlib.h>
+
+static mlip_status set_up(mlip_engine *engine, const mlip_model *model, const mlip_options *options,
+                          mlip_error *err)
+{
+    engine->settings = model->settings;
+    MLIP_TRY(mlip_backend_create(options, &engine->backend, err));
+    engine->pool.backend = engine->backend;
+    engine->worker = calloc((size_t)engine->backend->workers, sizeof *engine->worker);
+    if (!engine->worker)
+        return mlip_out_of_memory(err);
+
+    MLIP_TRY(mlip_build_program(&model->settings, engine->backend->lanes, &engine->program, err));
+    const int n_knots = model->settings.table_intervals + 3;
+    for (int run = 0; run < MLIP_N_RUNS; run++)
+        mlip_plan_create(engine->program, (mlip_run)run, n_knots, &engine->plan[run]);
+    return mlip_weights_load(engine, model, err);
+}
+
+mlip_status mlip_engine_create(const mlip_model *model, const mlip_options *options,
+                               mlip_engine **engine, mlip_error *err)
+{
+    const mlip_options defaults = {0};
+    *engine = calloc(1, sizeof **engine);
+    if (!*engine)
+        return mlip_out_of_memory(err);
+    const mlip_status status = set_up(*engine, model, options ? options : &defaults, err);
+    if (status != MLIP_OK)
+        mlip_engine_destroy(engine);
+    return status;
+}
+
+void mlip_engine_destroy(mlip_engine **engine)
+{
+    mlip_engine *e = *engine;
+    if (!e)
+        return;
+    mlip_pool_release(&e->pool);
+    if (e->backend)
+        e->backend->destroy(e->backend);
+    free(e->worker);
+    free(e->program);
+    free(e);
+    *engine = NULL;
+}
+
+mlip_engine_info mlip_engine_describe(const mlip_engine *engine)
+{
+    const mlip_backend *backend = engine->backend;
+    mlip_engine_info info = {
+        .backend = backend->name,
+        .precision = backend->real_size == sizeof(double) ? "double" : "mixed",
+        .threads = backend->workers,
+        .halo_bytes = 3 * sizeof(double), /* the forces */
+        .bytes = engine->pool.bytes,
+        .n_edges = engine->n_edges,
+    };
+    for (int b = 0; b < engine->program->n_blocks; b++) {
+        const mlip_block *block = &engine->program->block[b];
+        const size_t bytes = (size_t)(2 * block->l + 1) * block->channels * backend->real_size;
+        if (block->has_halo && bytes > info.halo_bytes)
+            info.halo_bytes = bytes;
+    }
+    return info;
+}

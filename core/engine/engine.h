@@ -1,0 +1,110 @@
+/* The engine's state, and the calls between its files. */
+#ifndef MLIP_ENGINE_ENGINE_H
+#define MLIP_ENGINE_ENGINE_H
+
+#include "engine/memory.h"
+#include "engine/plan.h"
+#include "model/settings.h"
+
+/* Each worker adds into buffers of its own. They are merged into the first worker's in a fixed
+ * order, so the same number of workers gives the same bits. */
+typedef struct {
+    int32_t first_atom, end_atom;
+    mlip_buffer arena[MLIP_N_ARENAS]; /* the first worker also holds those that are shared */
+    mlip_buffer sums;                 /* doubles: [frames][MLIP_FRAME_SUMS], then the forces */
+    mlip_buffer weight_gradient;
+} mlip_worker;
+
+struct mlip_engine {
+    mlip_settings settings;
+    mlip_backend *backend;
+    mlip_pool pool;
+    mlip_program *program;
+    mlip_plan plan[MLIP_N_RUNS];
+    mlip_worker *worker; /* [backend->workers] */
+
+    size_t weight_reals; /* program->n_weights, rounded up to whole MLIP_NORM_CHUNKs */
+    mlip_buffer weight;
+    mlip_buffer transposed; /* each linear op's matrices, at the same offset */
+    mlip_buffer species, each_element;
+
+    /* The system of the present call. */
+    mlip_system system;        /* as the caller gave it */
+    bool has_pairs;            /* its pairs are checked and staged */
+    mlip_graph_args graph;     /* as kernels see it */
+    const double *energy_seed; /* in a run that trains */
+    int64_t n_edges;
+    mlip_buffer position, element, frame, first_pair, sender, shift, cell;
+    mlip_buffer census, range, edge, edge_slope, atom_energy, atom_virial;
+};
+
+/* ---- workers.c ---- */
+
+typedef void mlip_job(mlip_engine *engine, int worker, const void *context);
+
+void mlip_on_each_worker(mlip_engine *engine, mlip_job *job, const void *context);
+void mlip_share_atoms(mlip_engine *engine);
+void mlip_share_evenly(const mlip_engine *engine, int worker, int64_t count, int64_t *first,
+                       int64_t *end);
+/* Shares a launch's rows evenly among the workers. */
+void mlip_launch_shared(mlip_engine *engine, mlip_launch launch);
+
+typedef struct {
+    size_t member;  /* offsetof(mlip_worker, the buffer) */
+    size_t offset;  /* in numbers */
+    size_t count;   /* likewise */
+    bool is_double; /* otherwise the back end's real */
+} mlip_sums;
+
+void mlip_clear_sums(mlip_engine *engine, mlip_sums sums);
+void mlip_merge_sums(mlip_engine *engine, mlip_sums sums);
+
+/* ---- graph.c ---- */
+
+/* Checks and stages the system, and forms its edges. `overlap` is the first of two atoms on one
+ * spot or -1, and then the second: that fault has to wait until the halo calls are done. */
+mlip_status mlip_graph_form(mlip_engine *engine, const mlip_system *system, int32_t overlap[2],
+                            mlip_error *err);
+/* Launches a kernel over each worker's atoms, with that worker's sums. */
+void mlip_graph_launch(mlip_engine *engine, mlip_kernel kernel);
+
+/* ---- run.c, ops.c ---- */
+
+mlip_status mlip_engine_reserve(mlip_engine *engine, mlip_run run, mlip_error *err);
+mlip_status mlip_engine_run(mlip_engine *engine, mlip_run run, mlip_error *err);
+
+typedef struct {
+    mlip_engine *engine;
+    const mlip_plan *plan;
+    int worker, segment;
+    int64_t first_row, n_rows;
+    int64_t capacity; /* rows in the tile arena */
+} mlip_tile;
+
+mlip_view mlip_tile_view(const mlip_tile *tile, int block, bool is_adjoint);
+void mlip_tile_run(const mlip_tile *tile, const mlip_step *step);
+
+/* ---- weights.c ---- */
+
+/* Uploads the model's weights and constants, and prepares what follows from them. */
+mlip_status mlip_weights_load(mlip_engine *engine, const mlip_model *model, mlip_error *err);
+/* Rebuilds the transposes and the tables, after the weights have changed on the device. */
+mlip_status mlip_weights_prepare(mlip_engine *engine, mlip_error *err);
+/* Between a model's weights and a device array laid out like the engine's. */
+mlip_status mlip_weights_upload(mlip_engine *engine, const mlip_model *model, void *to,
+                                mlip_error *err);
+mlip_status mlip_weights_download(mlip_engine *engine, const void *from, mlip_model *model,
+                                  mlip_error *err);
+
+/* ---- evaluate.c ---- */
+
+/* Leaves energies, and forces and virials if the run finds them, in the first worker's sums. */
+mlip_status mlip_predict(mlip_engine *engine, const mlip_system *system, mlip_run run,
+                         bool per_atom_virial, mlip_error *err);
+
+static inline void *mlip_reals_after(const mlip_engine *engine, const void *array, size_t count)
+{
+    return (char *)array + count * engine->backend->real_size;
+}
+
+#endif

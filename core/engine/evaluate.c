@@ -1,0 +1,119 @@
+/* Energies, forces and virials of a system. */
+#include "engine/engine.h"
+
+#include "support/error.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool all_finite(const double *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!isfinite(values[i]))
+            return false;
+    return true;
+}
+
+/* Edges are refused when they are too short, and when they have no length at all. */
+static mlip_status report_bad_pair(const mlip_system *system, const int32_t pair[2],
+                                   mlip_error *err)
+{
+    for (int i = 0; i < 2; i++)
+        if (!all_finite(system->position + 3 * (size_t)pair[i], 3)) {
+            (void)mlip_fail(err, 0, "a position is not finite");
+            err->atom[0] = pair[i];
+            return MLIP_ERROR_NOT_FINITE;
+        }
+    (void)mlip_fail(err, 0, "two atoms overlap: they are within %g angstrom", MLIP_OVERLAP);
+    memcpy(err->atom, pair, sizeof err->atom);
+    return MLIP_ERROR_OVERLAP;
+}
+
+mlip_status mlip_predict(mlip_engine *engine, const mlip_system *system, mlip_run run,
+                         bool per_atom_virial, mlip_error *err)
+{
+    int32_t overlap[2];
+    MLIP_TRY(mlip_graph_form(engine, system, overlap, err));
+    const size_t n_atoms = (size_t)system->n_atoms;
+    const size_t n_frame_sums = (size_t)system->n_frames * MLIP_FRAME_SUMS;
+    const mlip_sums sums = {.member = offsetof(mlip_worker, sums),
+                            .count = n_frame_sums + 3 * (n_atoms + (size_t)system->n_ghosts),
+                            .is_double = true};
+    for (int w = 0; w < engine->backend->workers; w++)
+        mlip_reserve(&engine->pool, &engine->worker[w].sums, sums.count * sizeof(double));
+    if (per_atom_virial)
+        engine->graph.atom_virial =
+            mlip_reserve(&engine->pool, &engine->atom_virial, 6 * n_atoms * sizeof(double));
+    MLIP_TRY(mlip_engine_run(engine, run, err));
+
+    engine->graph.frame_sum = engine->worker[0].sums.data;
+    if (run == MLIP_RUN_FORCES)
+        engine->graph.force = engine->graph.frame_sum + n_frame_sums;
+    mlip_clear_sums(engine, sums);
+    mlip_graph_launch(engine, MLIP_KERNEL_collect_atom);
+    mlip_merge_sums(engine, sums);
+    return overlap[0] < 0 ? MLIP_OK : report_bad_pair(system, overlap, err);
+}
+
+static void download(const mlip_engine *engine, double *host, const double *memory, size_t count)
+{
+    if (host && count > 0)
+        engine->backend->download(engine->backend, host, memory, count * sizeof *host);
+}
+
+/* Returns whether they are all finite. Each edge's gradient is in a virial, so that covers the
+ * forces too. */
+static bool download_frames(const mlip_engine *engine, const mlip_result *result)
+{
+    enum { AT_ONCE = 512 };
+    double sums[AT_ONCE][MLIP_FRAME_SUMS];
+    const size_t n_frames = (size_t)engine->system.n_frames;
+    bool is_finite = true;
+    for (size_t f = 0; f < n_frames; f++) {
+        if (f % AT_ONCE == 0)
+            download(engine, sums[0], engine->graph.frame_sum + f * MLIP_FRAME_SUMS,
+                     (n_frames - f < AT_ONCE ? n_frames - f : AT_ONCE) * MLIP_FRAME_SUMS);
+        const double *sum = sums[f % AT_ONCE];
+        is_finite = is_finite && all_finite(sum, MLIP_FRAME_SUMS);
+        if (result->energy)
+            result->energy[f] = sum[0];
+        if (result->virial)
+            memcpy(result->virial + 6 * f, sum + 1, 6 * sizeof *sum);
+    }
+    return is_finite;
+}
+
+static int32_t first_not_finite(const double *values, int32_t n_atoms, size_t per_atom)
+{
+    for (int32_t i = 0; i < n_atoms && values; i++)
+        if (!all_finite(values + per_atom * (size_t)i, per_atom))
+            return i;
+    return -1;
+}
+
+mlip_status mlip_evaluate(mlip_engine *engine, const mlip_system *system, const mlip_result *result,
+                          mlip_error *err)
+{
+    const bool goes_back = result->force || result->virial || result->atom_virial;
+    const mlip_status status = mlip_predict(
+        engine, system, goes_back ? MLIP_RUN_FORCES : MLIP_RUN_ENERGY, result->atom_virial, err);
+    if (status != MLIP_OK && status != MLIP_ERROR_OVERLAP && status != MLIP_ERROR_NOT_FINITE)
+        return status;
+
+    const size_t n_atoms = (size_t)system->n_atoms;
+    const bool is_finite = download_frames(engine, result);
+    download(engine, result->atom_energy, engine->graph.atom_energy, n_atoms);
+    download(engine, result->atom_virial, engine->graph.atom_virial, 6 * n_atoms);
+    download(engine, result->force, engine->graph.force, 3 * (n_atoms + (size_t)system->n_ghosts));
+    if (result->force && system->halo)
+        system->halo->to_owners(system->halo->context, &(mlip_rows){result->force, true, 1, 3, 3});
+    if (status != MLIP_OK || is_finite)
+        return status;
+
+    (void)mlip_fail(err, 0, "the model gives an energy or force that is not finite");
+    err->atom[0] = first_not_finite(result->atom_energy, system->n_atoms, 1);
+    if (err->atom[0] < 0)
+        err->atom[0] = first_not_finite(result->force, system->n_atoms, 3);
+    return MLIP_ERROR_NOT_FINITE;
+}

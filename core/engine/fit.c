@@ -1,0 +1,211 @@
+/* The loss's gradient and the optimiser's step, both on the back end.
+ *
+ * Forces and virials are linear in g, the energy's gradient by the edge vectors. So the loss's
+ * gradient is that of (dL/dE) E + t . g, with t = dL/dg held still; and t . g is the derivative of
+ * E along t. A run on dual numbers, with t as the edges' tangent, finds the gradient of both parts.
+ */
+#include "mlip/fit.h"
+
+#include "engine/engine.h"
+#include "support/error.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+struct mlip_fit {
+    mlip_engine *engine;
+    mlip_buffer mean, variance, average; /* laid out like the weights */
+    mlip_buffer energy, force, virial, weight;
+    mlip_buffer energy_seed, force_seed, virial_seed, squared_error, chunk_squares;
+    double *host_chunk_squares;
+    double gradient_norm; /* NaN while there is no gradient to apply */
+    int64_t n_updates;
+};
+
+static size_t n_chunks(const mlip_fit *fit)
+{
+    return fit->engine->weight_reals / MLIP_NORM_CHUNK;
+}
+
+static mlip_status set_up(mlip_fit *fit, const mlip_model *start, const mlip_options *options,
+                          mlip_error *err)
+{
+    MLIP_TRY(mlip_engine_create(start, options, &fit->engine, err));
+    mlip_engine *engine = fit->engine;
+    const size_t bytes = engine->weight_reals * engine->backend->real_size;
+    mlip_reserve_zeros(&engine->pool, &fit->mean, bytes);
+    mlip_reserve_zeros(&engine->pool, &fit->variance, bytes);
+    mlip_reserve(&engine->pool, &fit->average, bytes);
+    mlip_reserve(&engine->pool, &fit->chunk_squares, n_chunks(fit) * sizeof(double));
+    for (int w = 0; w < engine->backend->workers; w++)
+        mlip_reserve_zeros(&engine->pool, &engine->worker[w].weight_gradient, bytes);
+    MLIP_TRY(mlip_pool_check(&engine->pool, err));
+    fit->gradient_norm = NAN;
+    fit->host_chunk_squares = malloc(n_chunks(fit) * sizeof(double));
+    if (!fit->host_chunk_squares)
+        return mlip_out_of_memory(err);
+    return mlip_weights_upload(engine, start, fit->average.data, err);
+}
+
+mlip_status mlip_fit_create(const mlip_model *start, const mlip_options *options, mlip_fit **fit,
+                            mlip_error *err)
+{
+    *fit = calloc(1, sizeof **fit);
+    if (!*fit)
+        return mlip_out_of_memory(err);
+    const mlip_status status = set_up(*fit, start, options, err);
+    if (status != MLIP_OK)
+        mlip_fit_destroy(fit);
+    return status;
+}
+
+void mlip_fit_destroy(mlip_fit **fit)
+{
+    if (!*fit)
+        return;
+    mlip_engine_destroy(&(*fit)->engine); /* its pool holds our buffers too */
+    free((*fit)->host_chunk_squares);
+    free(*fit);
+    *fit = NULL;
+}
+
+mlip_engine_info mlip_fit_describe(const mlip_fit *fit)
+{
+    return mlip_engine_describe(fit->engine);
+}
+
+static bool is_weighted(const mlip_system *system, const mlip_labels *labels, int label)
+{
+    for (int64_t f = 0; f < system->n_frames; f++)
+        if (labels->weight[MLIP_N_LABELS * f + label] != 0)
+            return true;
+    return false;
+}
+
+/* Compares the predictions with the labels, and leaves the seeds for the run that follows. */
+static mlip_status find_loss(mlip_fit *fit, const mlip_labels *labels, double *squared_error,
+                             mlip_error *err)
+{
+    mlip_engine *engine = fit->engine;
+    mlip_pool *pool = &engine->pool;
+    const size_t frames = (size_t)engine->system.n_frames * sizeof(double);
+    const size_t forces = (size_t)engine->system.n_atoms * 3 * sizeof(double);
+    const mlip_loss_args args = {
+        .frame = engine->graph.frame,
+        .force = engine->graph.force,
+        .frame_sum = engine->graph.frame_sum,
+        .energy_label = mlip_stage(pool, &fit->energy, labels->energy, frames, false),
+        .force_label = mlip_stage(pool, &fit->force, labels->force, forces, false),
+        .virial_label = mlip_stage(pool, &fit->virial, labels->virial, 6 * frames, false),
+        .weight = mlip_stage(pool, &fit->weight, labels->weight, MLIP_N_LABELS * frames, false),
+        .energy_seed = mlip_reserve(pool, &fit->energy_seed, frames),
+        .force_seed = mlip_reserve(pool, &fit->force_seed, forces),
+        .virial_seed = mlip_reserve(pool, &fit->virial_seed, 6 * frames),
+        .squared_error = mlip_reserve_zeros(pool, &fit->squared_error, MLIP_N_LABELS * frames),
+    };
+    MLIP_TRY(mlip_pool_check(pool, err));
+
+    mlip_backend *backend = engine->backend;
+    backend->launch(backend, &(mlip_launch){.kernel = MLIP_KERNEL_frame_loss,
+                                            .args = &args,
+                                            .count = engine->system.n_frames});
+    if (args.force)
+        backend->launch(backend, &(mlip_launch){.kernel = MLIP_KERNEL_force_loss,
+                                                .args = &args,
+                                                .count = engine->system.n_atoms});
+    engine->energy_seed = args.energy_seed;
+    engine->graph.force_seed = args.force_seed;
+    engine->graph.virial_seed = args.virial_seed;
+
+    backend->download(backend, squared_error, args.squared_error, MLIP_N_LABELS * frames);
+    for (int64_t i = 0; i < MLIP_N_LABELS * (int64_t)engine->system.n_frames; i++)
+        if (!isfinite(squared_error[i]))
+            return mlip_fail(err, MLIP_ERROR_NOT_FINITE, "the loss is not finite");
+    return MLIP_OK;
+}
+
+static double gradient_norm(mlip_fit *fit)
+{
+    mlip_engine *engine = fit->engine;
+    const mlip_array_args args = {.to = fit->chunk_squares.data,
+                                  .from = engine->worker[0].weight_gradient.data};
+    mlip_launch_shared(engine, (mlip_launch){.kernel = MLIP_KERNEL_square_sum,
+                                             .args = &args,
+                                             .count = (int64_t)n_chunks(fit),
+                                             .width = engine->backend->lanes});
+    engine->backend->download(engine->backend, fit->host_chunk_squares, args.to,
+                              n_chunks(fit) * sizeof(double));
+    double sum = 0;
+    for (size_t i = 0; i < n_chunks(fit); i++)
+        sum += fit->host_chunk_squares[i];
+    return sqrt(sum);
+}
+
+mlip_status mlip_fit_gradient(mlip_fit *fit, const mlip_system *system, const mlip_labels *labels,
+                              double *squared_error, mlip_error *err)
+{
+    mlip_engine *engine = fit->engine;
+    fit->gradient_norm = NAN;
+    if (system->n_ghosts > 0 || system->halo)
+        return mlip_fail(err, MLIP_ERROR_INPUT, "a system with ghosts cannot be trained on");
+    const bool is_dual =
+        is_weighted(system, labels, MLIP_FORCE) || is_weighted(system, labels, MLIP_VIRIAL);
+    MLIP_TRY(mlip_predict(engine, system, is_dual ? MLIP_RUN_FORCES : MLIP_RUN_ENERGY, false, err));
+    MLIP_TRY(find_loss(fit, labels, squared_error, err));
+    if (is_dual)
+        mlip_graph_launch(engine, MLIP_KERNEL_edge_tangents);
+
+    const mlip_sums gradient = {.member = offsetof(mlip_worker, weight_gradient),
+                                .count = engine->weight_reals};
+    mlip_clear_sums(engine, gradient);
+    MLIP_TRY(mlip_engine_run(engine, is_dual ? MLIP_RUN_DUAL_GRADIENT : MLIP_RUN_GRADIENT, err));
+    mlip_merge_sums(engine, gradient);
+    fit->gradient_norm = gradient_norm(fit);
+    if (!isfinite(fit->gradient_norm))
+        return mlip_fail(err, MLIP_ERROR_NOT_FINITE, "the gradient of the loss is not finite");
+    return MLIP_OK;
+}
+
+double mlip_fit_gradient_norm(const mlip_fit *fit)
+{
+    return fit->gradient_norm;
+}
+
+mlip_status mlip_fit_update(mlip_fit *fit, const mlip_update *update, mlip_error *err)
+{
+    mlip_engine *engine = fit->engine;
+    if (!isfinite(fit->gradient_norm))
+        return mlip_fail(err, MLIP_ERROR_INPUT, "there is no gradient to apply");
+    const double n = (double)++fit->n_updates;
+    const double root_correction = sqrt(1 - pow(update->beta2, n));
+    const bool clips = update->max_norm > 0 && fit->gradient_norm > update->max_norm;
+    const mlip_adam_args args = {
+        .weight = engine->weight.data,
+        .mean = fit->mean.data,
+        .variance = fit->variance.data,
+        .average = fit->average.data,
+        .gradient = engine->worker[0].weight_gradient.data,
+        .gradient_scale = clips ? update->max_norm / fit->gradient_norm : 1,
+        .beta1 = update->beta1,
+        .beta2 = update->beta2,
+        .shrink = 1 - update->rate * update->weight_decay,
+        .average_decay = update->average_decay,
+        .step = update->rate * root_correction / (1 - pow(update->beta1, n)),
+        .epsilon = 1e-8 * root_correction,
+    };
+    mlip_launch_shared(engine, (mlip_launch){.kernel = MLIP_KERNEL_adam,
+                                             .args = &args,
+                                             .count = (int64_t)engine->weight_reals});
+    fit->gradient_norm = NAN;
+    return mlip_weights_prepare(engine, err);
+}
+
+mlip_status mlip_fit_export(mlip_fit *fit, mlip_fit_part part, mlip_model *model, mlip_error *err)
+{
+    const mlip_buffer *from = &fit->engine->weight;
+    if (part == MLIP_FIT_AVERAGE)
+        from = &fit->average;
+    else if (part == MLIP_FIT_GRADIENT)
+        from = &fit->engine->worker[0].weight_gradient;
+    return mlip_weights_download(fit->engine, from->data, model, err);
+}

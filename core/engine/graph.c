@@ -1,0 +1,125 @@
+/* From the caller's system to edges on the back end. */
+#include "engine/engine.h"
+
+#include "support/error.h"
+
+#define bad_system(err, ...) mlip_fail(err, MLIP_ERROR_INPUT, "bad system: " __VA_ARGS__)
+
+static bool all_within(const int32_t *values, int64_t count, int32_t least, int32_t end)
+{
+    bool outside = false;
+    for (int64_t i = 0; i < count; i++)
+        outside |= (values[i] < least) | (values[i] >= end);
+    return !outside;
+}
+
+static mlip_status check_pairs(const mlip_system *s, mlip_error *err)
+{
+    for (int32_t i = 0; i < s->n_atoms; i++)
+        if (s->first_pair[i + 1] < s->first_pair[i])
+            return bad_system(err, "first_pair decreases after atom %d", i);
+    const int64_t n_pairs = s->first_pair[s->n_atoms];
+    if (s->first_pair[0] != 0 || n_pairs > INT32_MAX)
+        return bad_system(err, "pairs are numbered from 0 to at most %d; use more ranks",
+                          INT32_MAX);
+    if (n_pairs > 0 && !(s->sender && all_within(s->sender, n_pairs, 0, s->n_atoms + s->n_ghosts)))
+        return bad_system(err, "a sender is neither an atom nor a ghost");
+    return MLIP_OK;
+}
+
+static mlip_status check_atoms(const mlip_engine *engine, const mlip_system *s, mlip_error *err)
+{
+    if (s->n_atoms < 0 || s->n_ghosts < 0 || s->n_ghosts > INT32_MAX - s->n_atoms ||
+        s->n_frames < (s->n_atoms > 0))
+        return bad_system(err, "%d atoms and %d ghosts in %d frames", s->n_atoms, s->n_ghosts,
+                          s->n_frames);
+    const int32_t n_rows = s->n_atoms + s->n_ghosts;
+    if (!s->first_pair || (n_rows > 0 && (!s->position || !s->element)) || (s->shift && !s->cell) ||
+        (s->n_frames > 1 && s->n_atoms > 0 && !s->frame))
+        return bad_system(err, "an array is missing");
+    if (s->n_ghosts > 0 && !s->halo)
+        return bad_system(err, "ghosts need a halo");
+    if (!all_within(s->element, n_rows, MLIP_ABSENT, engine->settings.n_elements))
+        return bad_system(err, "an element is not one of the model's");
+    if (s->frame && !all_within(s->frame, s->n_atoms, 0, s->n_frames))
+        return bad_system(err, "an atom is in none of the frames");
+    return MLIP_OK;
+}
+
+static void stage_system(mlip_engine *e, bool same_pairs)
+{
+    const mlip_system *s = &e->system;
+    const size_t n_atoms = (size_t)s->n_atoms, n_rows = n_atoms + (size_t)s->n_ghosts;
+    const size_t n_pairs = (size_t)s->first_pair[n_atoms], n_frames = (size_t)s->n_frames;
+    const size_t index = sizeof(int32_t), vector = 3 * sizeof(double);
+    mlip_pool *pool = &e->pool;
+    e->graph = (mlip_graph_args){
+        .position = mlip_stage(pool, &e->position, s->position, n_rows * vector, false),
+        .cell = mlip_stage(pool, &e->cell, s->cell, n_frames * 3 * vector, false),
+        .element = mlip_stage(pool, &e->element, s->element, n_rows * index, false),
+        .frame = mlip_stage(pool, &e->frame, s->frame, n_atoms * index, false),
+        .sender = mlip_stage(pool, &e->sender, s->sender, n_pairs * index, same_pairs),
+        .shift = mlip_stage(pool, &e->shift, s->shift, n_pairs * 3 * index, same_pairs),
+        .first_pair = mlip_stage(pool, &e->first_pair, s->first_pair,
+                                 (n_atoms + 1) * sizeof(int64_t), same_pairs),
+        .species = e->species.data,
+        .cutoff = e->settings.cutoff,
+        .table_start = e->settings.table_start,
+        .table_step = mlip_table_step(&e->settings),
+        .table_intervals = e->settings.table_intervals,
+        .zbl_envelope = e->settings.zbl ? e->settings.envelope_power : 0,
+        .census = mlip_reserve_zeros(pool, &e->census, sizeof(mlip_census)),
+        .range = mlip_reserve(pool, &e->range, n_atoms * sizeof(mlip_edge_range)),
+        .atom_energy = mlip_reserve(pool, &e->atom_energy, n_atoms * sizeof(double)),
+    };
+}
+
+mlip_status mlip_graph_form(mlip_engine *engine, const mlip_system *system, int32_t overlap[2],
+                            mlip_error *err)
+{
+    const bool same_pairs = system->same_pairs && engine->has_pairs &&
+                            system->n_atoms == engine->system.n_atoms &&
+                            system->n_ghosts == engine->system.n_ghosts;
+    engine->has_pairs = false;
+    MLIP_TRY(check_atoms(engine, system, err));
+    if (!same_pairs)
+        MLIP_TRY(check_pairs(system, err));
+    engine->system = *system;
+    stage_system(engine, same_pairs);
+    MLIP_TRY(mlip_pool_check(&engine->pool, err));
+    engine->has_pairs = true;
+
+    mlip_share_atoms(engine);
+    mlip_graph_launch(engine, MLIP_KERNEL_count_edges);
+    mlip_census census;
+    engine->backend->download(engine->backend, &census, engine->graph.census, sizeof census);
+    engine->n_edges = census.n_edges;
+    for (int i = 0; i < 2; i++)
+        overlap[i] = census.n_overlaps ? census.overlap[i] : -1;
+
+    const size_t bytes = (size_t)census.n_edges * engine->backend->real_size;
+    engine->graph.edge = mlip_reserve(&engine->pool, &engine->edge, bytes * MLIP_EDGE_REALS);
+    engine->graph.edge_slope =
+        mlip_reserve(&engine->pool, &engine->edge_slope, bytes * MLIP_N_HARMONICS);
+    MLIP_TRY(mlip_pool_check(&engine->pool, err));
+    mlip_graph_launch(engine, MLIP_KERNEL_form_edges);
+    return MLIP_OK;
+}
+
+static void launch_on_atoms(mlip_engine *engine, int worker, const void *context)
+{
+    const mlip_worker *w = &engine->worker[worker];
+    mlip_graph_args args = engine->graph;
+    args.frame_sum = w->sums.data;
+    if (args.force)
+        args.force = args.frame_sum + (size_t)engine->system.n_frames * MLIP_FRAME_SUMS;
+    engine->backend->launch(engine->backend, &(mlip_launch){.kernel = *(const mlip_kernel *)context,
+                                                            .args = &args,
+                                                            .first = w->first_atom,
+                                                            .count = w->end_atom - w->first_atom});
+}
+
+void mlip_graph_launch(mlip_engine *engine, mlip_kernel kernel)
+{
+    mlip_on_each_worker(engine, launch_on_atoms, &kernel);
+}

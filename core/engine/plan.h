@@ -1,0 +1,97 @@
+/* The order of a program's work for one purpose, and where each block lives meanwhile. */
+#ifndef MLIP_ENGINE_PLAN_H
+#define MLIP_ENGINE_PLAN_H
+
+#include "engine/program.h"
+
+typedef enum {
+    MLIP_RUN_PREPARE,       /* the fixed segments, after the weights change */
+    MLIP_RUN_ENERGY,        /* forward */
+    MLIP_RUN_FORCES,        /* forward, and backward to the edges */
+    MLIP_RUN_GRADIENT,      /* forward, and backward to the weights */
+    MLIP_RUN_DUAL_GRADIENT, /* the same on dual numbers, for a loss with forces or virials */
+    MLIP_N_RUNS
+} mlip_run;
+
+typedef enum {
+    /* On a tile. Consecutive ones of the same stage see each tile in turn. */
+    MLIP_STEP_FORWARD,
+    MLIP_STEP_BACKWARD,
+    MLIP_STEP_CLEAR_TILE, /* an adjoint */
+    /* On all of a block's rows; each is a stage of its own. */
+    MLIP_STEP_CLEAR_SUMS, /* every worker's copy of an adjoint */
+    MLIP_STEP_MERGE_SUMS, /* add the copies into the first */
+    MLIP_STEP_TO_GHOSTS,  /* a value */
+    MLIP_STEP_TO_OWNERS,  /* an adjoint */
+} mlip_step_kind;
+
+typedef struct {
+    mlip_step_kind kind;
+    int stage, segment;
+    int target; /* the op, going forward or backward; otherwise the block */
+    bool adds;  /* a linear op's result is added, since something has written there before */
+} mlip_step;
+
+typedef enum {
+    MLIP_NOWHERE,
+    MLIP_ARENA_FIXED,       /* values that last from run to run */
+    MLIP_ARENA_FIXED_SUMS,  /* adjoints of those; a copy for each worker */
+    MLIP_ARENA_ATOMS,       /* rows for all atoms */
+    MLIP_ARENA_SENDERS,     /* rows for all atoms and ghosts */
+    MLIP_ARENA_SENDER_SUMS, /* adjoints of those; a copy for each worker */
+    MLIP_ARENA_TILE,        /* rows for one tile; a copy for each worker */
+    MLIP_N_ARENAS
+} mlip_arena;
+
+/* Offsets and sizes are in reals: outright in the fixed arenas, and for each row in the others. */
+typedef struct {
+    mlip_arena arena;
+    size_t offset;
+    bool is_scattered; /* an adjoint that any worker may add to, at any row */
+} mlip_home;
+
+enum { MLIP_MAX_STEPS = 3 * MLIP_MAX_OPS + 5 * MLIP_MAX_PROGRAM_BLOCKS };
+
+typedef struct {
+    mlip_run run;
+    int n_knots;
+    int n_steps;
+    mlip_step step[MLIP_MAX_STEPS];
+    mlip_home value[MLIP_MAX_PROGRAM_BLOCKS], adjoint[MLIP_MAX_PROGRAM_BLOCKS];
+    size_t arena_size[MLIP_N_ARENAS];
+} mlip_plan;
+
+void mlip_plan_create(const mlip_program *program, mlip_run run, int n_knots, mlip_plan *plan);
+
+/* The second half of that: gives an offset to each home that has an arena, and sizes the arenas. */
+void mlip_plan_place(const mlip_program *program, mlip_plan *plan);
+
+static inline bool mlip_plan_trains(const mlip_plan *plan)
+{
+    return plan->run == MLIP_RUN_GRADIENT || plan->run == MLIP_RUN_DUAL_GRADIENT;
+}
+
+static inline bool mlip_backward_reads_input(const mlip_plan *plan, const mlip_op *op)
+{
+    return op->kind == MLIP_OP_ACTIVATE || op->kind == MLIP_OP_CONTRACT ||
+           op->kind == MLIP_OP_CONVOLVE || (op->kind == MLIP_OP_LINEAR && mlip_plan_trains(plan));
+}
+
+/* Fixed segments stay plain in a dual run: of their adjoints, only the tangent part is needed. */
+static inline int mlip_plan_planes(const mlip_plan *plan, int segment)
+{
+    return plan->run == MLIP_RUN_DUAL_GRADIENT && !mlip_segment_is_fixed(segment) ? 2 : 1;
+}
+
+/* Reals in one row of a block. */
+static inline int mlip_plan_pitch(const mlip_plan *plan, const mlip_block *block)
+{
+    return (2 * block->l + 1) * mlip_plan_planes(plan, block->segment) * block->width;
+}
+
+static inline int mlip_fixed_rows(const mlip_program *program, const mlip_plan *plan, int segment)
+{
+    return segment == MLIP_SEGMENT_ELEMENTS ? program->n_elements : plan->n_knots;
+}
+
+#endif

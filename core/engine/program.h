@@ -1,0 +1,100 @@
+/* A model as a list of ops on blocks. builder.h makes one, and plan.h orders its work. */
+#ifndef MLIP_ENGINE_PROGRAM_H
+#define MLIP_ENGINE_PROGRAM_H
+
+#include "kernels/arguments.h"
+
+#include <stddef.h>
+
+/* An op reads rows other than its own only from earlier segments. So the rows of one segment can go
+ * through all of its ops in any order, a tile at a time. */
+enum {
+    MLIP_SEGMENT_ELEMENTS, /* a row for each element */
+    MLIP_SEGMENT_SAMPLES,  /* a row for each knot: the radial networks */
+    MLIP_SEGMENT_TABLES,   /* likewise: their splines */
+    MLIP_SEGMENT_SENDERS,  /* atoms and ghosts: what depends on the element alone */
+    MLIP_SEGMENT_ATOMS,    /* atoms; each halo starts a further segment of them */
+};
+
+/* Whether a segment's values depend on the weights alone. */
+static inline bool mlip_segment_is_fixed(int segment)
+{
+    return segment < MLIP_SEGMENT_SENDERS;
+}
+
+typedef enum { MLIP_COMPUTED, MLIP_ONE_HOT, MLIP_RADIAL_BASIS } mlip_block_source;
+
+/* The channels of one l and parity. They come in parts, each padded to whole lanes: a convolution
+ * gives a part for each path. Padding holds zeros or meets zero weights. */
+typedef struct {
+    int l, parity; /* parity is 1 or -1 */
+    int channels, width;
+    int n_parts, part_channels[MLIP_MAX_PATHS];
+    int segment; /* where it is made */
+    mlip_block_source source;
+    bool has_halo; /* ghosts get copies of their owners' rows */
+} mlip_block;
+
+/* [stack][rows][columns] in the model. In the engine the columns are padded as the op's output is,
+ * and a linear op's rows as its input is. All zeros for an op without weights. */
+typedef struct {
+    char name[48];
+    bool by_element; /* otherwise the stack is 1 */
+    int stack, rows, columns;
+    int padded_rows, padded_columns;
+    size_t offset; /* in the program's padded array of all weights */
+} mlip_weight;
+
+typedef enum {
+    MLIP_OP_LINEAR, /* several may add into one block, before anything reads it */
+    MLIP_OP_EMBED,
+    MLIP_OP_ACTIVATE,
+    MLIP_OP_SPLINE,
+    MLIP_OP_CONVOLVE, /* its last input is the table */
+    MLIP_OP_CONTRACT,
+    MLIP_OP_OUTPUT,
+} mlip_op_kind;
+
+typedef struct {
+    mlip_op_kind kind;
+    int segment;
+    int n_in, in[MLIP_MAX_BLOCKS + 1];
+    int n_out, out[MLIP_MAX_BLOCKS];
+    double scale;
+    mlip_weight weight;
+    uint64_t terms; /* contract */
+    int n_paths;    /* convolve */
+    mlip_path path[MLIP_MAX_PATHS];
+} mlip_op;
+
+/* The limits on the settings keep every model well within these. */
+enum { MLIP_MAX_OPS = 320, MLIP_MAX_PROGRAM_BLOCKS = 320 };
+
+typedef struct {
+    int lanes, n_elements;
+    int n_segments, n_blocks, n_ops;
+    size_t n_weights; /* padding included */
+    mlip_block block[MLIP_MAX_PROGRAM_BLOCKS];
+    mlip_op op[MLIP_MAX_OPS];
+} mlip_program;
+
+static inline size_t mlip_weight_count(const mlip_weight *weight)
+{
+    return (size_t)weight->stack * (size_t)weight->rows * (size_t)weight->columns;
+}
+
+static inline int mlip_padded(const mlip_program *program, int channels)
+{
+    return (channels + program->lanes - 1) / program->lanes * program->lanes;
+}
+
+/* Where a channel lies within the block's width. */
+int mlip_channel_slot(const mlip_program *program, const mlip_block *block, int channel);
+
+/* A bit for each term of the contraction basis that stays within these limits. */
+uint64_t mlip_contraction_terms(int max_out_l, int max_degree, int max_in_l);
+
+/* The standard deviation with which an op's weight number `index` is drawn. */
+double mlip_initial_spread(const mlip_op *op, size_t index);
+
+#endif

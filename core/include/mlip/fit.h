@@ -1,0 +1,78 @@
+/* libmlip: make a model and fit its weights. The conventions of mlip.h hold. */
+#ifndef MLIP_FIT_H
+#define MLIP_FIT_H
+
+#include "mlip/mlip.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- New models ---- */
+
+const char *mlip_preset_name(int index); /* NULL after the last */
+
+/* A preset's settings as a JSON object. Free it with free(); NULL if there is no such preset. */
+char *mlip_preset_settings(const char *name);
+
+/* Whether mlip_model_create would accept these settings. A message starts with the key at fault. */
+mlip_status mlip_settings_check(const char *settings, mlip_error *err);
+
+/* Draws random weights. `settings` is a JSON object as in docs/model-format.md; it must name the
+ * elements, and any other key that it lacks takes its default. */
+mlip_status mlip_model_create(const char *settings, uint64_t seed, mlip_model **model,
+                              mlip_error *err);
+
+/* Replaces the file in one step, or not at all. `provenance` is a JSON object; NULL keeps the
+ * model's own. */
+mlip_status mlip_model_save(const mlip_model *model, const char *provenance, const char *path,
+                            mlip_error *err);
+
+/* ---- Fitting ---- */
+
+enum { MLIP_ENERGY, MLIP_FORCE, MLIP_VIRIAL, MLIP_N_LABELS };
+
+/* The loss is the sum over frames and labels of weight * squared error, where a squared error sums
+ * over all of the label's numbers. A label whose weight is zero is never read. */
+typedef struct {
+    const double *energy; /* [n_frames] */
+    const double *force;  /* [n_atoms][3] */
+    const double *virial; /* [n_frames][6] */
+    const double *weight; /* [n_frames][MLIP_N_LABELS] */
+} mlip_labels;
+
+/* One step of AdamW. */
+typedef struct {
+    double rate, beta1, beta2, weight_decay;
+    double max_norm;      /* a longer gradient is shortened to this; 0 for no limit */
+    double average_decay; /* average = decay * average + (1 - decay) * weights */
+} mlip_update;
+
+/* Weights in training, with their gradient, moments and running average, all on the device. */
+typedef struct mlip_fit mlip_fit;
+
+mlip_status mlip_fit_create(const mlip_model *start, const mlip_options *options, mlip_fit **fit,
+                            mlip_error *err);
+void mlip_fit_destroy(mlip_fit **fit);
+mlip_engine_info mlip_fit_describe(const mlip_fit *fit);
+
+/* Finds the loss's gradient on a system without ghosts, and fills squared_error,
+ * [n_frames][MLIP_N_LABELS]. That is filled on NOT_FINITE too, to show the frame at fault. */
+mlip_status mlip_fit_gradient(mlip_fit *fit, const mlip_system *system, const mlip_labels *labels,
+                              double *squared_error, mlip_error *err);
+
+double mlip_fit_gradient_norm(const mlip_fit *fit); /* of the gradient not yet applied */
+
+/* Applies the last gradient. */
+mlip_status mlip_fit_update(mlip_fit *fit, const mlip_update *update, mlip_error *err);
+
+typedef enum { MLIP_FIT_WEIGHTS, MLIP_FIT_AVERAGE, MLIP_FIT_GRADIENT } mlip_fit_part;
+
+/* Overwrites the weights of `model`, which has the settings of the one that the fit started from.
+ */
+mlip_status mlip_fit_export(mlip_fit *fit, mlip_fit_part part, mlip_model *model, mlip_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,169 @@
+/* What the engine hands to each kernel. Every pointer is to the back end's memory, and each void
+ * pointer is to the back end's `real`, float or double. */
+#ifndef MLIP_KERNELS_ARGUMENTS_H
+#define MLIP_KERNELS_ARGUMENTS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    MLIP_MAX_L = 3,
+    MLIP_N_HARMONICS = (MLIP_MAX_L + 1) * (MLIP_MAX_L + 1),
+    MLIP_MAX_BLOCKS = 2 * (MLIP_MAX_L + 1), /* in a tensor: each l with each parity */
+    MLIP_MAX_PATHS = 68,                    /* 34 couplings, from either parity */
+    MLIP_EDGE_REALS = 32,                   /* the size of an edge, in reals */
+    MLIP_NORM_CHUNK = 1024,                 /* reals in a row of square_sum */
+};
+
+#define MLIP_OVERLAP 1e-3 /* angstrom; closer atoms are taken to be on the same spot */
+
+/* One block of a tensor: [row][m][plane][width], where dual numbers have two planes. */
+typedef struct {
+    void *data;        /* NULL for an adjoint that nobody wants */
+    int32_t first_row; /* the row at `data` */
+    int32_t width;     /* channels, padded to whole lanes */
+    int32_t pitch;     /* reals from one row to the next */
+} mlip_view;
+
+typedef struct {
+    int32_t first, count;
+} mlip_edge_range;
+
+/* Couples block `in` with harmonic l2, into block `out` from channel `out_channel` on. Its radial
+ * functions start at `column` of the table. */
+typedef struct {
+    uint8_t in, out, l1, l2, l3;
+    int32_t out_channel, column;
+} mlip_path;
+
+/* Every op but `linear` takes these. */
+typedef struct {
+    mlip_view in[MLIP_MAX_BLOCKS], in_adjoint[MLIP_MAX_BLOCKS];
+    mlip_view out[MLIP_MAX_BLOCKS]; /* backward: the outputs' adjoints */
+    int32_t n_in, n_out;
+    double scale;
+    const int32_t *element; /* [atoms and ghosts] */
+
+    /* contract */
+    const void *weight;
+    void *weight_gradient; /* NULL unless training */
+    uint64_t terms;        /* a bit for each term of the basis that is in use */
+    int32_t n_terms;
+
+    /* spline and convolve; a table is [column / lanes][n_knots][lanes] */
+    const void *table;
+    void *table_adjoint; /* NULL unless training */
+    int32_t n_knots;
+
+    /* convolve */
+    const mlip_edge_range *range; /* [atoms] */
+    const void *edge;
+    void *edge_slope; /* see mlip_graph_args; NULL in a plain run that wants no forces */
+    int32_t n_paths;
+    mlip_path path[MLIP_MAX_PATHS];
+
+    /* output */
+    double *atom_energy;
+    const double *energy_seed; /* [frames]: d(loss)/d(energy); NULL when the seed is 1 */
+    const int32_t *frame;
+} mlip_op_args;
+
+typedef struct {
+    double reference_energy, atomic_number;
+    double screening; /* atomic_number^0.3 over ZBL's unit of length */
+    double covalent_radius;
+} mlip_species;
+
+typedef struct {
+    int32_t n_edges;
+    int32_t n_overlaps, overlap[2]; /* the atoms of one such pair */
+} mlip_census;
+
+enum { MLIP_FRAME_SUMS = 7 }; /* the energy, then the virial */
+
+/* The kernels that go between positions and edges take these; mlip_system explains the first. */
+typedef struct {
+    const double *position, *cell;
+    const int32_t *element, *frame, *sender, *shift;
+    const int64_t *first_pair;
+
+    const mlip_species *species; /* [elements] */
+    double cutoff, table_start, table_step;
+    int32_t table_intervals;
+    int32_t zbl_envelope; /* the envelope's power; 0 for no ZBL */
+
+    mlip_census *census;
+    mlip_edge_range *range;
+    void *edge;
+    /* [edges][MLIP_N_HARMONICS]: one number for the edge's length, then one for each harmonic with
+     * l > 0. A plain run sums their adjoints here, and a dual run reads their tangents. */
+    void *edge_slope;
+
+    double *atom_energy;
+    double *atom_virial; /* may be NULL */
+    double *force;       /* NULL when only energies are wanted */
+    double *frame_sum;   /* [frames][MLIP_FRAME_SUMS] */
+
+    const double *force_seed, *virial_seed; /* the loss's derivatives */
+} mlip_graph_args;
+
+typedef struct {
+    const int32_t *frame;
+    const double *force, *frame_sum;                         /* predicted */
+    const double *energy_label, *force_label, *virial_label; /* as in mlip_labels */
+    const double *weight;
+    double *energy_seed, *force_seed, *virial_seed;
+    double *squared_error;
+} mlip_loss_args;
+
+typedef struct {
+    void *to;
+    const void *from;
+    int32_t rows, columns; /* of each matrix at `from`, for transpose */
+} mlip_array_args;
+
+typedef struct {
+    void *weight, *mean, *variance, *average;
+    const void *gradient;
+    double gradient_scale, beta1, beta2, shrink, average_decay;
+    double step, epsilon; /* with the moments' bias corrections folded in */
+} mlip_adam_args;
+
+/* X(name, arguments). A lane kernel gets a row and a lane's worth of channels at a time; a scalar
+ * kernel gets an index. Only the kernels of ops are built for dual numbers too. */
+#define MLIP_OP_KERNELS(X)                                                                         \
+    X(embed_forward, mlip_op_args)                                                                 \
+    X(embed_backward, mlip_op_args)                                                                \
+    X(activate_forward, mlip_op_args)                                                              \
+    X(activate_backward, mlip_op_args)                                                             \
+    X(convolve_forward, mlip_op_args)                                                              \
+    X(convolve_backward, mlip_op_args)                                                             \
+    X(contract_forward, mlip_op_args)                                                              \
+    X(contract_backward, mlip_op_args)                                                             \
+    X(output_forward, mlip_op_args)                                                                \
+    X(output_backward, mlip_op_args)
+
+#define MLIP_PLAIN_LANE_KERNELS(X)                                                                 \
+    X(spline_forward, mlip_op_args)                                                                \
+    X(spline_backward, mlip_op_args)                                                               \
+    X(square_sum, mlip_array_args)
+
+#define MLIP_SCALAR_KERNELS(X)                                                                     \
+    X(count_edges, mlip_graph_args)                                                                \
+    X(form_edges, mlip_graph_args)                                                                 \
+    X(edge_tangents, mlip_graph_args)                                                              \
+    X(collect_atom, mlip_graph_args)                                                               \
+    X(frame_loss, mlip_loss_args)                                                                  \
+    X(force_loss, mlip_loss_args)                                                                  \
+    X(add_reals, mlip_array_args)                                                                  \
+    X(add_doubles, mlip_array_args)                                                                \
+    X(transpose, mlip_array_args)                                                                  \
+    X(adam, mlip_adam_args)
+
+#define MLIP_KERNELS(X) MLIP_OP_KERNELS(X) MLIP_PLAIN_LANE_KERNELS(X) MLIP_SCALAR_KERNELS(X)
+
+#define MLIP_KERNEL_ID(name, arguments) MLIP_KERNEL_##name,
+typedef enum { MLIP_KERNELS(MLIP_KERNEL_ID) MLIP_N_KERNELS } mlip_kernel;
+#undef MLIP_KERNEL_ID
+
+#endif

@@ -1,0 +1,55 @@
+/* Kernels over flat arrays: merging sums, and keeping the weights. */
+#ifndef MLIP_KERNELS_ARRAYS_H
+#define MLIP_KERNELS_ARRAYS_H
+
+#include "kernels/arguments.h"
+
+KERNEL_INLINE void add_reals(const mlip_array_args *a, int64_t i)
+{
+    ((real *)a->to)[i] += ((const real *)a->from)[i];
+}
+
+KERNEL_INLINE void add_doubles(const mlip_array_args *a, int64_t i)
+{
+    ((double *)a->to)[i] += ((const double *)a->from)[i];
+}
+
+/* Takes one row of a stack of matrices. */
+KERNEL_INLINE void transpose(const mlip_array_args *a, int64_t row)
+{
+    const real *from = (const real *)a->from + row * a->columns;
+    real *to = (real *)a->to + row / a->rows * a->rows * a->columns + row % a->rows;
+    for (int64_t column = 0; column < a->columns; column++)
+        to[column * a->rows] = from[column];
+}
+
+/* Writes the sum of each row's squares to an array of doubles. Launch it one lane wide. */
+KERNEL void square_sum(const mlip_array_args *a, work_item item)
+{
+    lane sum = lane_fill(0);
+    for (int c = 0; c < MLIP_NORM_CHUNK; c += LANES) {
+        const lane x = lane_load((const real *)a->from + item.row * MLIP_NORM_CHUNK + c);
+        sum += x * x;
+    }
+    const real total = lane_sum(sum);
+    if (is_first_lane(item))
+        ((double *)a->to)[item.row] = (double)total;
+}
+
+/* AdamW (Loshchilov and Hutter, arXiv:1711.05101), and the running average of the weights. */
+KERNEL_INLINE void adam(const mlip_adam_args *a, int64_t i)
+{
+    real *weight = (real *)a->weight + i, *average = (real *)a->average + i;
+    real *mean = (real *)a->mean + i, *variance = (real *)a->variance + i;
+    const real gradient = (real)a->gradient_scale * ((const real *)a->gradient)[i];
+    const real m = *mean + (real)(1 - a->beta1) * (gradient - *mean);
+    const real v = *variance + (real)(1 - a->beta2) * (gradient * gradient - *variance);
+    const real w =
+        (real)a->shrink * *weight - (real)a->step * m / (real_sqrt(v) + (real)a->epsilon);
+    *average += (real)(1 - a->average_decay) * (w - *average);
+    *mean = m;
+    *variance = v;
+    *weight = w;
+}
+
+#endif

@@ -1,0 +1,223 @@
+/* convolve: for each path and channel, out_i = sum over edges of R(r_ij) couple(h_j, Y(r_ij)).
+ *
+ * The edge loop only sums the outer product (R h[m1]) Y[m2], in registers. The coupling is linear,
+ * so it is applied once per atom. The loop is compiled for each (l1, l2), to unroll it. */
+#ifndef MLIP_KERNELS_CONVOLVE_H
+#define MLIP_KERNELS_CONVOLVE_H
+
+#include "kernels/edge.h"
+#include "kernels/number.h"
+#include "kernels/table.h"
+
+#include "generated/couplings.h"
+
+#define EACH_L2(X, l1) X(l1, 0) X(l1, 1) X(l1, 2) X(l1, 3)
+#define EACH_L1_L2(X) EACH_L2(X, 0) EACH_L2(X, 1) EACH_L2(X, 2) EACH_L2(X, 3)
+
+/* Some of one receiver's edges. */
+typedef struct {
+    const edge *at;
+    real *slope; /* [count][MLIP_N_HARMONICS], or NULL */
+    int count;
+} edge_run;
+
+KERNEL_INLINE edge_run edges_from(const mlip_op_args *a, int64_t first, int count)
+{
+    const edge_run run = {(const edge *)a->edge + first,
+                          a->edge_slope ? (real *)a->edge_slope + first * MLIP_N_HARMONICS : 0,
+                          count};
+    return run;
+}
+
+KERNEL_INLINE real tangent_of(const edge_run *run, int k, int slot)
+{
+    return MLIP_DUAL ? run->slope[k * MLIP_N_HARMONICS + slot] : 0;
+}
+
+KERNEL_INLINE lane interpolate(const real *coefficient, const real basis[4])
+{
+    lane sum = basis[0] * lane_load(coefficient);
+    UNROLL
+    for (int k = 1; k < 4; k++)
+        sum += basis[k] * lane_load(coefficient + k * (int64_t)LANES);
+    return sum;
+}
+
+/* x * Y[l2][m2] + sum */
+KERNEL_INLINE num add_times_harmonic(num x, const edge_run *run, int k, int l2, int m2, num sum)
+{
+    if (l2 == 0)
+        return num_add(x, sum);
+    const int slot = l2 * l2 + m2;
+    const num y =
+        num_make(lane_fill(run->at[k].harmonic[slot]), lane_fill(tangent_of(run, k, slot)));
+    return num_fma(x, y, sum);
+}
+
+KERNEL_INLINE void path_forward(const mlip_op_args *a, work_item item, const mlip_path *path,
+                                const edge_run *run, const int l1, const int l2)
+{
+    const mlip_view in = a->in[path->in];
+    FOR_CHANNELS (c, item, in.width) {
+        const real *table = (const real *)a->table + table_index(a->n_knots, path->column + c, 0);
+        num outer[MAX_M * MAX_M], out[MAX_M];
+        num_clear(outer, (2 * l1 + 1) * (2 * l2 + 1));
+        for (int k = 0; k < run->count; k++) {
+            const edge *e = &run->at[k];
+            const real *coefficient = table + (int64_t)e->knot * LANES;
+            const num radial =
+                num_make(interpolate(coefficient, e->basis),
+                         interpolate(coefficient, e->basis_slope) * tangent_of(run, k, 0));
+            UNROLL
+            for (int m1 = 0; m1 <= 2 * l1; m1++) {
+                const num sent = num_mul(radial, num_load(&in, e->sender, m1, c));
+                num *sum = &outer[m1 * (2 * l2 + 1)];
+                UNROLL
+                for (int m2 = 0; m2 <= 2 * l2; m2++)
+                    sum[m2] = add_times_harmonic(sent, run, k, l2, m2, sum[m2]);
+            }
+        }
+        num_clear(out, MAX_M);
+        couple(l1, l2, path->l3, outer, out);
+        UNROLL
+        for (int m3 = 0; m3 < MAX_M; m3++)
+            if (m3 <= 2 * path->l3)
+                num_store(&a->out[path->out], item.row, m3, path->out_channel + c, out[m3]);
+    }
+}
+
+#define FORWARD_CASE(l1, l2)                                                                       \
+    case 4 * (l1) + (l2):                                                                          \
+        path_forward(a, item, path, &run, l1, l2);                                                 \
+        break;
+
+KERNEL void convolve_forward(const mlip_op_args *a, work_item item)
+{
+    const edge_run run = edges_from(a, a->range[item.row].first, a->range[item.row].count);
+    for (const mlip_path *path = a->path; path < a->path + a->n_paths; path++)
+        switch (4 * path->l1 + path->l2) {
+            EACH_L1_L2(FORWARD_CASE)
+        }
+}
+
+KERNEL_INLINE void add_table_gradient(real *coefficient, const edge *e, real length_tangent,
+                                      num radial_adjoint)
+{
+    const lane stretch = length_tangent * radial_adjoint.value;
+    UNROLL
+    for (int k = 0; k < 4; k++) {
+        const lane direct = e->basis[k] * num_gradient(radial_adjoint);
+        lane_accumulate(coefficient + k * (int64_t)LANES,
+                        MLIP_DUAL ? direct + e->basis_slope[k] * stretch : direct);
+    }
+}
+
+KERNEL_INLINE void add_harmonic_adjoints(lane_sums *sums, int k, const num *outer_adjoint,
+                                         const num *sent, const int l1, const int l2)
+{
+    UNROLL
+    for (int m2 = 0; m2 <= 2 * l2; m2++) {
+        lane sum = outer_adjoint[m2].value * sent[0].value;
+        UNROLL
+        for (int m1 = 1; m1 <= 2 * l1; m1++)
+            sum += outer_adjoint[m1 * (2 * l2 + 1) + m2].value * sent[m1].value;
+        lane_sums_add(sums, k * MLIP_N_HARMONICS + l2 * l2 + m2, sum);
+    }
+}
+
+KERNEL_INLINE void load_outer_adjoint(const mlip_op_args *a, int64_t atom, const mlip_path *path,
+                                      int c, const int l1, const int l2, num *outer_adjoint)
+{
+    num out[MAX_M];
+    UNROLL
+    for (int m3 = 0; m3 < MAX_M; m3++)
+        out[m3] = m3 <= 2 * path->l3 ? num_load(&a->out[path->out], atom, m3, path->out_channel + c)
+                                     : num_zero();
+    num_clear(outer_adjoint, (2 * l1 + 1) * (2 * l2 + 1));
+    couple_backward(l1, l2, path->l3, out, outer_adjoint);
+}
+
+/* The adjoint of R h[m1], from row m1 of the outer product's. */
+KERNEL_INLINE num sent_adjoint(const num *row, const edge_run *run, int k, const int l2)
+{
+    if (l2 == 0)
+        return row[0];
+    num sum = num_zero();
+    UNROLL
+    for (int m2 = 0; m2 <= 2 * l2; m2++)
+        sum = add_times_harmonic(row[m2], run, k, l2, m2, sum);
+    return sum;
+}
+
+/* A run that trains wants the table's adjoint; one that finds forces wants the edges'. */
+KERNEL_INLINE void path_backward(const mlip_op_args *a, work_item item, const mlip_path *path,
+                                 const edge_run *run, lane_sums *sums, const int l1, const int l2)
+{
+    const mlip_view in = a->in[path->in], in_adjoint = a->in_adjoint[path->in];
+    const bool trains = MLIP_DUAL || a->table_adjoint;
+    FOR_CHANNELS (c, item, in.width) {
+        const int64_t column = table_index(a->n_knots, path->column + c, 0);
+        const real *table = (const real *)a->table;
+        real *table_adjoint = (real *)a->table_adjoint;
+        num outer_adjoint[MAX_M * MAX_M];
+        load_outer_adjoint(a, item.row, path, c, l1, l2, outer_adjoint);
+        for (int k = 0; k < run->count; k++) {
+            const edge *e = &run->at[k];
+            const int64_t sender = e->sender, knot = column + (int64_t)e->knot * LANES;
+            const lane slope = interpolate(table + knot, e->basis_slope);
+            const num radial =
+                num_make(interpolate(table + knot, e->basis), slope * tangent_of(run, k, 0));
+            num sent[MAX_M], received[MAX_M], radial_adjoint = num_zero();
+            UNROLL
+            for (int m1 = 0; m1 <= 2 * l1; m1++) {
+                const num h = num_load(&in, sender, m1, c);
+                const num adjoint = sent_adjoint(&outer_adjoint[m1 * (2 * l2 + 1)], run, k, l2);
+                radial_adjoint = m1 ? num_fma(adjoint, h, radial_adjoint) : num_mul(adjoint, h);
+                sent[m1] = num_mul(radial, h);
+                received[m1] = num_mul(radial, adjoint);
+            }
+            if (in_adjoint.data) {
+                UNROLL
+                for (int m1 = 0; m1 <= 2 * l1; m1++)
+                    num_accumulate(&in_adjoint, sender, m1, c, received[m1]);
+            }
+            if (trains) {
+                add_table_gradient(table_adjoint + knot, e, tangent_of(run, k, 0), radial_adjoint);
+                continue;
+            }
+            lane_sums_add(sums, k * MLIP_N_HARMONICS, radial_adjoint.value * slope);
+            if (l2 > 0)
+                add_harmonic_adjoints(sums, k, outer_adjoint, sent, l1, l2);
+        }
+    }
+}
+
+#define BACKWARD_CASE(l1, l2)                                                                      \
+    case 4 * (l1) + (l2):                                                                          \
+        path_backward(a, item, path, &run, &sums, l1, l2);                                         \
+        break;
+
+/* The edges' adjoints are summed across lanes once for all paths, as many edges at a time as
+ * lane_sums holds. */
+KERNEL void convolve_backward(const mlip_op_args *a, work_item item)
+{
+    const mlip_edge_range range = a->range[item.row];
+    const bool finds_forces = !MLIP_DUAL && !a->table_adjoint;
+    const int most = finds_forces ? LANE_SUMS / MLIP_N_HARMONICS : range.count;
+    lane_sums sums;
+    for (int done = 0; done < range.count; done += most) {
+        const int left = range.count - done;
+        const edge_run run = edges_from(a, range.first + done, left < most ? left : most);
+        lane_sums_begin(&sums, run.slope, finds_forces ? run.count * MLIP_N_HARMONICS : 0);
+        for (const mlip_path *path = a->path; path < a->path + a->n_paths; path++)
+            switch (4 * path->l1 + path->l2) {
+                EACH_L1_L2(BACKWARD_CASE)
+            }
+        lane_sums_end(&sums);
+    }
+}
+
+#undef FORWARD_CASE
+#undef BACKWARD_CASE
+
+#endif

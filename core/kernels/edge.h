@@ -1,0 +1,20 @@
+/* All that is stored about an edge. None of it depends on the channel. */
+#ifndef MLIP_KERNELS_EDGE_H
+#define MLIP_KERNELS_EDGE_H
+
+#include "kernels/arguments.h"
+
+#include <assert.h>
+
+typedef struct {
+    int32_t sender;
+    int32_t knot;                    /* the first of the four coefficients in reach */
+    real basis[4], basis_slope[4];   /* their B-splines at this length, and d/d(length) */
+    real harmonic[MLIP_N_HARMONICS]; /* of the direction; indexed l * l + m */
+    real vector[3], length;          /* from the receiver to the sender, angstrom */
+    real padding[4 - 8 / sizeof(real)];
+} edge;
+
+static_assert(sizeof(edge) == MLIP_EDGE_REALS * sizeof(real), "the engine sizes edges by this");
+
+#endif

@@ -1,0 +1,20 @@
+/* All kernels, in the common subset of C11 and C++17. A back end includes this once for each number
+ * type, after defining what cpu/lanes.h defines, and MLIP_DUAL as 0 or 1. */
+#ifndef MLIP_KERNELS_KERNELS_H
+#define MLIP_KERNELS_KERNELS_H
+
+#include "kernels/activate.h"
+#include "kernels/contract.h"
+#include "kernels/convolve.h"
+#include "kernels/embed.h"
+#include "kernels/output.h"
+
+#if !MLIP_DUAL
+#include "kernels/arrays.h"
+#include "kernels/collect.h"
+#include "kernels/edges.h"
+#include "kernels/loss.h"
+#include "kernels/spline.h"
+#endif
+
+#endif
