@@ -104,7 +104,7 @@ KERNEL_INLINE void lane_sums_begin(lane_sums *sums, real *target, int count)
         sums->partial[slot] = lane_fill(0);
 }
 
-KERNEL_INLINE void lane_sums_add(lane_sums *sums, int slot, lane x)
+KERNEL_INLINE void lane_sums_add(lane_sums *sums, int64_t slot, lane x)
 {
     sums->partial[slot] += x;
 }

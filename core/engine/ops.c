@@ -111,6 +111,13 @@ static void describe_convolution(const mlip_tile *tile, const mlip_op *op, mlip_
         args->path[args->n_paths] = op->path[args->n_paths];
 }
 
+static mlip_kernel kernel_of(const mlip_tile *tile, const mlip_op *op, bool backward)
+{
+    if (backward && op->kind == MLIP_OP_CONVOLVE && mlip_plan_trains(tile->plan))
+        return MLIP_KERNEL_convolve_gradient;
+    return backward ? kernels[op->kind].backward : kernels[op->kind].forward;
+}
+
 static void launch_op(const mlip_tile *tile, const mlip_op *op, bool backward)
 {
     mlip_engine *engine = tile->engine;
@@ -138,7 +145,7 @@ static void launch_op(const mlip_tile *tile, const mlip_op *op, bool backward)
         describe_convolution(tile, op, &args);
 
     const mlip_launch launch = {
-        .kernel = backward ? kernels[op->kind].backward : kernels[op->kind].forward,
+        .kernel = kernel_of(tile, op, backward),
         .dual = mlip_plan_planes(tile->plan, tile->segment) == 2,
         .args = &args,
         .first = tile->first_row,

@@ -58,7 +58,7 @@ typedef struct {
     /* convolve */
     const mlip_edge_range *range; /* [atoms] */
     const void *edge;
-    void *edge_slope; /* see mlip_graph_args; NULL in a plain run that wants no forces */
+    void *edge_slope; /* see mlip_graph_args */
     int32_t n_paths;
     mlip_path path[MLIP_MAX_PATHS];
 
@@ -137,13 +137,14 @@ typedef struct {
     X(activate_forward, mlip_op_args)                                                              \
     X(activate_backward, mlip_op_args)                                                             \
     X(convolve_forward, mlip_op_args)                                                              \
-    X(convolve_backward, mlip_op_args)                                                             \
+    X(convolve_gradient, mlip_op_args)                                                             \
     X(contract_forward, mlip_op_args)                                                              \
     X(contract_backward, mlip_op_args)                                                             \
     X(output_forward, mlip_op_args)                                                                \
     X(output_backward, mlip_op_args)
 
 #define MLIP_PLAIN_LANE_KERNELS(X)                                                                 \
+    X(convolve_backward, mlip_op_args)                                                             \
     X(spline_forward, mlip_op_args)                                                                \
     X(spline_backward, mlip_op_args)                                                               \
     X(square_sum, mlip_array_args)

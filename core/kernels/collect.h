@@ -13,7 +13,7 @@ KERNEL_INLINE double core_energy(const mlip_graph_args *a, int64_t atom)
         const edge *e = (const edge *)a->edge + k;
         double slope;
         energy += zbl_energy(&a->species[a->element[atom]], &a->species[a->element[e->sender]],
-                             a->zbl_envelope, (double)e->length, &slope);
+                             a->zbl_envelope, a->cutoff, (double)e->length, &slope);
         ((real *)a->edge_slope)[k * MLIP_N_HARMONICS] += (real)slope;
     }
     return energy;

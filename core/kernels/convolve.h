@@ -17,19 +17,25 @@
 /* Some of one receiver's edges. */
 typedef struct {
     const edge *at;
-    real *slope; /* [count][MLIP_N_HARMONICS], or NULL */
+    real *slope; /* [count][MLIP_N_HARMONICS] */
     int count;
 } edge_run;
 
 KERNEL_INLINE edge_run edges_from(const mlip_op_args *a, int64_t first, int count)
 {
     const edge_run run = {(const edge *)a->edge + first,
-                          a->edge_slope ? (real *)a->edge_slope + first * MLIP_N_HARMONICS : 0,
-                          count};
+                          (real *)a->edge_slope + first * MLIP_N_HARMONICS, count};
     return run;
 }
 
-KERNEL_INLINE real tangent_of(const edge_run *run, int k, int slot)
+/* A block of all senders, from channel c on: this keeps its address arithmetic out of the loop. */
+KERNEL_INLINE mlip_view view_from(const mlip_view *view, int c)
+{
+    const mlip_view part = {view->data ? (real *)view->data + c : 0, 0, view->width, view->pitch};
+    return part;
+}
+
+KERNEL_INLINE real tangent_of(const edge_run *run, int64_t k, int slot)
 {
     return MLIP_DUAL ? run->slope[k * MLIP_N_HARMONICS + slot] : 0;
 }
@@ -43,26 +49,22 @@ KERNEL_INLINE lane interpolate(const real *coefficient, const real basis[4])
     return sum;
 }
 
-/* x * Y[l2][m2] + sum */
-KERNEL_INLINE num add_times_harmonic(num x, const edge_run *run, int k, int l2, int m2, num sum)
+/* For l2 > 0. The one harmonic of l = 0 is 1, and its slot holds the length's tangent. */
+KERNEL_INLINE num harmonic_of(const edge_run *run, int64_t k, int l2, int m2)
 {
-    if (l2 == 0)
-        return num_add(x, sum);
     const int slot = l2 * l2 + m2;
-    const num y =
-        num_make(lane_fill(run->at[k].harmonic[slot]), lane_fill(tangent_of(run, k, slot)));
-    return num_fma(x, y, sum);
+    return num_make(lane_fill(run->at[k].harmonic[slot]), lane_fill(tangent_of(run, k, slot)));
 }
 
 KERNEL_INLINE void path_forward(const mlip_op_args *a, work_item item, const mlip_path *path,
                                 const edge_run *run, const int l1, const int l2)
 {
-    const mlip_view in = a->in[path->in];
-    FOR_CHANNELS (c, item, in.width) {
+    FOR_CHANNELS (c, item, a->in[path->in].width) {
+        const mlip_view in = view_from(&a->in[path->in], c);
         const real *table = (const real *)a->table + table_index(a->n_knots, path->column + c, 0);
         num outer[MAX_M * MAX_M], out[MAX_M];
         num_clear(outer, (2 * l1 + 1) * (2 * l2 + 1));
-        for (int k = 0; k < run->count; k++) {
+        for (int64_t k = 0; k < run->count; k++) {
             const edge *e = &run->at[k];
             const real *coefficient = table + (int64_t)e->knot * LANES;
             const num radial =
@@ -70,11 +72,12 @@ KERNEL_INLINE void path_forward(const mlip_op_args *a, work_item item, const mli
                          interpolate(coefficient, e->basis_slope) * tangent_of(run, k, 0));
             UNROLL
             for (int m1 = 0; m1 <= 2 * l1; m1++) {
-                const num sent = num_mul(radial, num_load(&in, e->sender, m1, c));
+                const num sent = num_mul(radial, num_load(&in, e->sender, m1, 0));
                 num *sum = &outer[m1 * (2 * l2 + 1)];
                 UNROLL
                 for (int m2 = 0; m2 <= 2 * l2; m2++)
-                    sum[m2] = add_times_harmonic(sent, run, k, l2, m2, sum[m2]);
+                    sum[m2] = l2 == 0 ? num_add(sent, sum[m2])
+                                      : num_fma(sent, harmonic_of(run, k, l2, m2), sum[m2]);
             }
         }
         num_clear(out, MAX_M);
@@ -112,7 +115,7 @@ KERNEL_INLINE void add_table_gradient(real *coefficient, const edge *e, real len
     }
 }
 
-KERNEL_INLINE void add_harmonic_adjoints(lane_sums *sums, int k, const num *outer_adjoint,
+KERNEL_INLINE void add_harmonic_adjoints(lane_sums *sums, int64_t k, const num *outer_adjoint,
                                          const num *sent, const int l1, const int l2)
 {
     UNROLL
@@ -138,39 +141,39 @@ KERNEL_INLINE void load_outer_adjoint(const mlip_op_args *a, int64_t atom, const
 }
 
 /* The adjoint of R h[m1], from row m1 of the outer product's. */
-KERNEL_INLINE num sent_adjoint(const num *row, const edge_run *run, int k, const int l2)
+KERNEL_INLINE num sent_adjoint(const num *row, const edge_run *run, int64_t k, const int l2)
 {
     if (l2 == 0)
         return row[0];
-    num sum = num_zero();
+    num sum = num_mul(row[0], harmonic_of(run, k, l2, 0));
     UNROLL
-    for (int m2 = 0; m2 <= 2 * l2; m2++)
-        sum = add_times_harmonic(row[m2], run, k, l2, m2, sum);
+    for (int m2 = 1; m2 <= 2 * l2; m2++)
+        sum = num_fma(row[m2], harmonic_of(run, k, l2, m2), sum);
     return sum;
 }
 
-/* A run that trains wants the table's adjoint; one that finds forces wants the edges'. */
 KERNEL_INLINE void path_backward(const mlip_op_args *a, work_item item, const mlip_path *path,
-                                 const edge_run *run, lane_sums *sums, const int l1, const int l2)
+                                 const edge_run *run, lane_sums *sums, const bool trains,
+                                 const int l1, const int l2)
 {
-    const mlip_view in = a->in[path->in], in_adjoint = a->in_adjoint[path->in];
-    const bool trains = MLIP_DUAL || a->table_adjoint;
-    FOR_CHANNELS (c, item, in.width) {
+    FOR_CHANNELS (c, item, a->in[path->in].width) {
+        const mlip_view in = view_from(&a->in[path->in], c),
+                        in_adjoint = view_from(&a->in_adjoint[path->in], c);
         const int64_t column = table_index(a->n_knots, path->column + c, 0);
-        const real *table = (const real *)a->table;
-        real *table_adjoint = (real *)a->table_adjoint;
+        const real *table = (const real *)a->table + column;
+        real *table_adjoint = trains ? (real *)a->table_adjoint + column : 0;
         num outer_adjoint[MAX_M * MAX_M];
         load_outer_adjoint(a, item.row, path, c, l1, l2, outer_adjoint);
-        for (int k = 0; k < run->count; k++) {
+        for (int64_t k = 0; k < run->count; k++) {
             const edge *e = &run->at[k];
-            const int64_t sender = e->sender, knot = column + (int64_t)e->knot * LANES;
+            const int64_t sender = e->sender, knot = (int64_t)e->knot * LANES;
             const lane slope = interpolate(table + knot, e->basis_slope);
             const num radial =
                 num_make(interpolate(table + knot, e->basis), slope * tangent_of(run, k, 0));
             num sent[MAX_M], received[MAX_M], radial_adjoint = num_zero();
             UNROLL
             for (int m1 = 0; m1 <= 2 * l1; m1++) {
-                const num h = num_load(&in, sender, m1, c);
+                const num h = num_load(&in, sender, m1, 0);
                 const num adjoint = sent_adjoint(&outer_adjoint[m1 * (2 * l2 + 1)], run, k, l2);
                 radial_adjoint = m1 ? num_fma(adjoint, h, radial_adjoint) : num_mul(adjoint, h);
                 sent[m1] = num_mul(radial, h);
@@ -179,7 +182,7 @@ KERNEL_INLINE void path_backward(const mlip_op_args *a, work_item item, const ml
             if (in_adjoint.data) {
                 UNROLL
                 for (int m1 = 0; m1 <= 2 * l1; m1++)
-                    num_accumulate(&in_adjoint, sender, m1, c, received[m1]);
+                    num_accumulate(&in_adjoint, sender, m1, 0, received[m1]);
             }
             if (trains) {
                 add_table_gradient(table_adjoint + knot, e, tangent_of(run, k, 0), radial_adjoint);
@@ -194,27 +197,40 @@ KERNEL_INLINE void path_backward(const mlip_op_args *a, work_item item, const ml
 
 #define BACKWARD_CASE(l1, l2)                                                                      \
     case 4 * (l1) + (l2):                                                                          \
-        path_backward(a, item, path, &run, &sums, l1, l2);                                         \
+        path_backward(a, item, path, &run, &sums, trains, l1, l2);                                 \
         break;
 
 /* The edges' adjoints are summed across lanes once for all paths, as many edges at a time as
  * lane_sums holds. */
-KERNEL void convolve_backward(const mlip_op_args *a, work_item item)
+KERNEL_INLINE void paths_backward(const mlip_op_args *a, work_item item, const bool trains)
 {
     const mlip_edge_range range = a->range[item.row];
-    const bool finds_forces = !MLIP_DUAL && !a->table_adjoint;
-    const int most = finds_forces ? LANE_SUMS / MLIP_N_HARMONICS : range.count;
+    const int most = trains ? range.count : LANE_SUMS / MLIP_N_HARMONICS;
     lane_sums sums;
     for (int done = 0; done < range.count; done += most) {
         const int left = range.count - done;
         const edge_run run = edges_from(a, range.first + done, left < most ? left : most);
-        lane_sums_begin(&sums, run.slope, finds_forces ? run.count * MLIP_N_HARMONICS : 0);
+        lane_sums_begin(&sums, run.slope, trains ? 0 : run.count * MLIP_N_HARMONICS);
         for (const mlip_path *path = a->path; path < a->path + a->n_paths; path++)
             switch (4 * path->l1 + path->l2) {
                 EACH_L1_L2(BACKWARD_CASE)
             }
         lane_sums_end(&sums);
     }
+}
+
+#if !MLIP_DUAL
+/* A run that finds forces wants the edges' adjoints. */
+KERNEL void convolve_backward(const mlip_op_args *a, work_item item)
+{
+    paths_backward(a, item, false);
+}
+#endif
+
+/* A run that trains wants the table's adjoint instead. */
+KERNEL void convolve_gradient(const mlip_op_args *a, work_item item)
+{
+    paths_backward(a, item, true);
 }
 
 #undef FORWARD_CASE

@@ -77,7 +77,8 @@ KERNEL_INLINE void form_edge(const mlip_graph_args *a, const double vector[3], d
                              edge *e)
 {
     place_on_grid(a, length, e);
-    e->length = (real)length;
+    /* An overlap is reported later. Until then, keep NaN from spreading to other ranks. */
+    e->length = (real)(length < MLIP_OVERLAP ? MLIP_OVERLAP : length);
     for (int x = 0; x < 3; x++)
         e->vector[x] = (real)vector[x];
     real unit[3];

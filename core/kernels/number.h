@@ -73,7 +73,7 @@ KERNEL_INLINE void num_clear(num *x, int count)
 KERNEL_INLINE real *view_at(const mlip_view *view, int64_t row, int m, int c)
 {
     return (real *)view->data + (row - view->first_row) * view->pitch +
-           (m * PLANES * view->width + c);
+           (int64_t)m * PLANES * view->width + c;
 }
 
 KERNEL_INLINE num num_load(const mlip_view *view, int64_t row, int m, int c)

@@ -8,11 +8,11 @@
 #include <math.h>
 
 /* One directed edge's half of the pair's energy, and its derivative by r. An envelope of the given
- * power ends it at the sum of the covalent radii. */
-KERNEL_INLINE double zbl_energy(const mlip_species *i, const mlip_species *j, int power, double r,
-                                double *slope)
+ * power ends it at the sum of the covalent radii, or at the cutoff if that comes first. */
+KERNEL_INLINE double zbl_energy(const mlip_species *i, const mlip_species *j, int power,
+                                double cutoff, double r, double *slope)
 {
-    const double reach = i->covalent_radius + j->covalent_radius, x = r / reach, p = power;
+    const double x = r / fmin(i->covalent_radius + j->covalent_radius, cutoff), p = power;
     *slope = 0;
     if (x >= 1)
         return 0;

@@ -1,0 +1,52 @@
+/* Reading and writing words and numbers. */
+#ifndef TRAINER_BASE_TEXT_H
+#define TRAINER_BASE_TEXT_H
+
+#include "base/base.h"
+
+/* A string that grows. All zeros is empty. */
+typedef struct {
+    MLIP_ARRAY(char) chars;
+    size_t length;
+} text_buffer;
+
+PRINTF_LIKE(2) void text_append(text_buffer *text, const char *format, ...);
+const char *text_of(const text_buffer *text);
+char *text_take(text_buffer *text); /* The caller frees it; the buffer is left empty. */
+
+typedef struct {
+    MLIP_ARRAY(char *) word;
+    size_t count;
+} word_list;
+
+#define BLANKS " \t\f\v"
+
+/* Splits `text` in place at runs of the separators. */
+void split_words(char *text, const char *separators, word_list *words);
+bool is_blank(const char *text);
+bool same_name(const char *a, const char *b); /* without regard to case */
+
+/* The whole word has to be one finite decimal number. Fortran's 1.0D+00 is one. */
+bool parse_number(const char *word, double *value);
+bool parse_integer(const char *word, long long *value);
+bool parse_flag(const char *word, bool *value); /* T, true, yes, on, 1, and their opposites */
+
+/* A symbol in any case, or an atomic number. Returns 0 if it is neither. */
+int parse_element(const char *word);
+
+typedef struct {
+    char text[32];
+} short_text;
+
+short_text exact_number(double value);    /* as few digits as read back to the same double */
+short_text duration_text(double seconds); /* such as 4m05s */
+
+/* Keeps the candidate that is nearest to a misspelt word. */
+typedef struct {
+    const char *word, *nearest;
+    size_t distance;
+} suggestion;
+
+void suggest(suggestion *s, const char *candidate);
+
+#endif

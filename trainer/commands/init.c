@@ -1,0 +1,48 @@
+#include "commands/commands.h"
+#include "mlip/fit.h"
+
+static char *settings_of(const config *c)
+{
+    const json_t *named = config_get(c, "data.elements");
+    const json_t *known = config_get(c, "model.reference_energies");
+    json_t *settings = config_model_shape(c), *symbols = json_array(), *energies = json_array();
+    for (size_t i = 0; i < json_array_size(named); i++) {
+        const char *symbol =
+            mlip_element_symbol(parse_element(json_string_value(json_array_get(named, i))));
+        json_array_append_new(symbols, json_string(symbol));
+        json_array_append_new(energies,
+                              json_real(json_number_value(json_object_get(known, symbol))));
+    }
+    json_object_set_new(settings, "elements", symbols);
+    json_object_set_new(settings, "reference_energies", energies);
+    char *text = json_dumps(settings, 0);
+    json_decref(settings);
+    return text;
+}
+
+static mlip_status run(invocation *call, mlip_error *err)
+{
+    MLIP_TRY(config_apply_preset(&call->config, err));
+    const uint64_t seed = (uint64_t)config_number(&call->config, "train.seed");
+    char *settings = settings_of(&call->config), provenance[128];
+    snprintf(provenance, sizeof provenance,
+             "{\"made_by\": \"mlip init %s\", \"weights\": \"random\", \"seed\": %llu}",
+             mlip_version(), (unsigned long long)seed);
+    mlip_model *model = NULL;
+    mlip_status status = mlip_model_create(settings, seed, &model, err);
+    if (status == MLIP_OK)
+        status = mlip_model_save(model, provenance, own_text(call, "--output"), err);
+    mlip_model_destroy(&model);
+    free(settings);
+    return status;
+}
+
+const command init_command = {
+    .name = "mlip init",
+    .synopsis = "--preset NAME --elements Si,O --output MODEL [OPTION]...",
+    .purpose = "Writes a model with random weights, for benchmarks and tests.",
+    .options = " preset elements output seed set ",
+    .required = " elements output ",
+    .settable = "model.",
+    .run = run,
+};

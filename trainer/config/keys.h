@@ -1,0 +1,32 @@
+/* Every key of the configuration, but for the model's shape, which the core defines. */
+#ifndef TRAINER_CONFIG_KEYS_H
+#define TRAINER_CONFIG_KEYS_H
+
+#include <stddef.h>
+
+typedef enum {
+    KEY_TEXT,
+    KEY_CHOICE,
+    KEY_NUMBER,
+    KEY_WHOLE,
+    KEY_SIGN,
+    KEY_DURATION, /* kept in seconds */
+    KEY_FILES,
+    KEY_ELEMENTS,
+    KEY_UNIT,
+    KEY_ENERGIES, /* fit, isolated, or a number for each element */
+    KEY_MODEL,    /* checked by the core */
+} key_type;
+
+typedef struct {
+    const char *name;
+    key_type type;
+    const char *fallback; /* as a user would write it */
+    double least, most;
+    const char *choices; /* each between spaces; for a unit, its quantity */
+} config_key;
+
+extern const config_key config_keys[];
+extern const size_t n_config_keys;
+
+#endif

@@ -1,0 +1,187 @@
+/* The configuration as a YAML file. */
+#include "base/text.h"
+#include "config/config.h"
+
+#include <errno.h>
+#include <yaml.h>
+
+static const char *const sections[] = {"data", "model", "loss", "train", "run"};
+
+static const char *scalar_text(const yaml_node_t *node)
+{
+    if (node->type != YAML_SCALAR_NODE)
+        return NULL;
+    const char *text = (const char *)node->data.scalar.value;
+    return strlen(text) == node->data.scalar.length ? text : NULL;
+}
+
+/* A scalar, or a list or map of scalars; NULL for anything deeper or with a key twice. */
+static json_t *flat_value(yaml_document_t *document, const yaml_node_t *node)
+{
+    if (node->type == YAML_SCALAR_NODE)
+        return json_string(scalar_text(node));
+    int failed = 0;
+    json_t *value = node->type == YAML_SEQUENCE_NODE ? json_array() : json_object();
+    if (node->type == YAML_SEQUENCE_NODE) {
+        for (const int *item = node->data.sequence.items.start;
+             item < node->data.sequence.items.top; item++)
+            failed |= json_array_append_new(
+                value, json_string(scalar_text(yaml_document_get_node(document, *item))));
+    } else {
+        for (const yaml_node_pair_t *pair = node->data.mapping.pairs.start;
+             pair < node->data.mapping.pairs.top; pair++) {
+            const char *key = scalar_text(yaml_document_get_node(document, pair->key));
+            const char *text = scalar_text(yaml_document_get_node(document, pair->value));
+            failed |=
+                json_object_get(value, key) || json_object_set_new(value, key, json_string(text));
+        }
+    }
+    if (!failed)
+        return value;
+    json_decref(value);
+    return NULL;
+}
+
+json_t *parse_yaml_value(const char *text)
+{
+    yaml_parser_t parser;
+    yaml_document_t document;
+    json_t *value = NULL;
+    if (!yaml_parser_initialize(&parser))
+        die_out_of_memory();
+    yaml_parser_set_input_string(&parser, (const unsigned char *)text, strlen(text));
+    if (yaml_parser_load(&parser, &document)) {
+        value = flat_value(&document, yaml_document_get_root_node(&document));
+        yaml_document_delete(&document);
+    }
+    yaml_parser_delete(&parser);
+    return value;
+}
+
+typedef struct {
+    config *config;
+    const char *path;
+    yaml_document_t document;
+} yaml_file;
+
+static long line_of(const yaml_node_t *node)
+{
+    return (long)node->start_mark.line + 1;
+}
+
+static bool is_null(const yaml_node_t *node)
+{
+    const char *text = scalar_text(node);
+    return text && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+           (!*text || strcmp(text, "~") == 0 || same_name(text, "null"));
+}
+
+static mlip_status read_setting(yaml_file *file, const char *section, const yaml_node_pair_t *pair,
+                                mlip_error *err)
+{
+    const yaml_node_t *name = yaml_document_get_node(&file->document, pair->key);
+    const yaml_node_t *node = yaml_document_get_node(&file->document, pair->value);
+    if (!scalar_text(name))
+        return fail_at(err, file->path, line_of(name), "a key must be a word");
+    char key[200], origin[420];
+    snprintf(key, sizeof key, "%.90s%s%.90s", section, *section ? "." : "", scalar_text(name));
+    snprintf(origin, sizeof origin, "%.380s:%ld", file->path, line_of(name));
+    if (config_was_given(file->config, key))
+        return fail(err, "%s: %s is set twice", origin, key);
+    if (is_null(node))
+        return fail(err, "%s: %s has no value", origin, key);
+
+    json_t *given = flat_value(&file->document, node);
+    if (!given)
+        return fail(err, "%s: the value of %s is nested too deeply, or repeats a key", origin, key);
+    const mlip_status status = config_set(file->config, key, given, origin, err);
+    json_decref(given);
+    return status;
+}
+
+static bool is_section(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(sections); i++)
+        if (strcmp(name, sections[i]) == 0)
+            return true;
+    return false;
+}
+
+static mlip_status read_document(yaml_file *file, mlip_error *err)
+{
+    const yaml_node_t *root = yaml_document_get_root_node(&file->document);
+    if (!root || is_null(root))
+        return MLIP_OK;
+    if (root->type != YAML_MAPPING_NODE)
+        return fail_at(err, file->path, line_of(root),
+                       "a configuration is a map of keys, such as 'preset: mace-64'");
+    for (const yaml_node_pair_t *pair = root->data.mapping.pairs.start;
+         pair < root->data.mapping.pairs.top; pair++) {
+        const char *name = scalar_text(yaml_document_get_node(&file->document, pair->key));
+        const yaml_node_t *node = yaml_document_get_node(&file->document, pair->value);
+        if (name && is_section(name) && is_null(node))
+            continue;
+        if (!name || node->type != YAML_MAPPING_NODE || strchr(name, '.')) {
+            MLIP_TRY(read_setting(file, "", pair, err));
+            continue;
+        }
+        for (const yaml_node_pair_t *inner = node->data.mapping.pairs.start;
+             inner < node->data.mapping.pairs.top; inner++)
+            MLIP_TRY(read_setting(file, name, inner, err));
+    }
+    return MLIP_OK;
+}
+
+mlip_status config_read_file(config *c, const char *path, mlip_error *err)
+{
+    FILE *stream = fopen(path, "rb");
+    if (!stream)
+        return fail(err, "%s: cannot open: %s", path, strerror(errno));
+    yaml_parser_t parser;
+    if (!yaml_parser_initialize(&parser))
+        die_out_of_memory();
+    yaml_parser_set_input_file(&parser, stream);
+
+    yaml_file file = {.config = c, .path = path};
+    mlip_status status = MLIP_OK;
+    for (bool more = true; more && status == MLIP_OK;) { /* no document is left unread */
+        if (!yaml_parser_load(&parser, &file.document)) {
+            status = fail_at(err, path, (long)parser.problem_mark.line + 1, "not valid YAML: %s",
+                             parser.problem ? parser.problem : "unreadable");
+            break;
+        }
+        more = yaml_document_get_root_node(&file.document) != NULL;
+        status = read_document(&file, err);
+        yaml_document_delete(&file.document);
+    }
+    yaml_parser_delete(&parser);
+    fclose(stream);
+    return status;
+}
+
+/* JSON's forms are YAML's too, and its quotes keep any text a text. */
+static void write_setting(FILE *stream, const char *indent, const char *name, const json_t *value)
+{
+    fprintf(stream, "%s%s: ", indent, name);
+    if (json_is_real(value))
+        fputs(exact_number(json_real_value(value)).text, stream);
+    else
+        json_dumpf(value, stream, JSON_ENCODE_ANY);
+    fputc('\n', stream);
+}
+
+void config_write(const config *c, FILE *stream)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (c->value, key, value)
+        if (!strchr(key, '.'))
+            write_setting(stream, "", key, value);
+    for (size_t i = 0; i < COUNT_OF(sections); i++) {
+        const size_t length = strlen(sections[i]);
+        fprintf(stream, "%s:\n", sections[i]);
+        json_object_foreach (c->value, key, value)
+            if (strncmp(key, sections[i], length) == 0 && key[length] == '.')
+                write_setting(stream, "  ", key + length + 1, value);
+    }
+}

@@ -1,0 +1,110 @@
+/* The labels in a frame's header. Where several keys give the same label, they have to agree. */
+#include "data/extxyz.h"
+
+#include <math.h>
+
+bool labels_agree(const double *a, const double *b, int count, double floor)
+{
+    double largest = 0, difference = 0;
+    for (int k = 0; k < count; k++) {
+        largest = fmax(largest, fabs(a[k]));
+        difference = fmax(difference, fabs(a[k] - b[k]));
+    }
+    /* A total energy is large and its offset arbitrary, so it gets only the floor. */
+    return difference <= floor + (count > 1 ? 1e-4 * largest : 0);
+}
+
+/* LAMMPS's `dump extxyz` has names of its own, and its Stress is a thermodynamic pressure. */
+static bool is_from_lammps(const xyz_header *header)
+{
+    const header_entry *step = header_find(header, "Timestep");
+    return step && strcmp(step->key, "Timestep") == 0;
+}
+
+static mlip_status read_energy(reader *r, xyz_header *header, frame *f, mlip_error *err)
+{
+    const label_rule *rule = &r->rules->rule[LABEL_ENERGY];
+    const bool tries_lammps = !rule->key && is_from_lammps(header);
+    const char *first = NULL;
+    for (header_entry *e = header->entries.at; e < header->entries.at + header->count; e++) {
+        if (!e->value || !(label_has_name(rule, e->key) ||
+                           (tries_lammps && same_name(e->key, "Potential_energy"))))
+            continue;
+        double energy;
+        MLIP_TRY(header_numbers(r, e, 1, 1, &energy, err));
+        energy *= use_label(r, LABEL_ENERGY, e->key, "eV");
+        if (first && !labels_agree(&f->energy, &energy, 1, 1e-5))
+            return fail_here(&r->lines, err,
+                             "'%s' and '%s' disagree; choose one with data.energy_key", first,
+                             e->key);
+        if (!first) {
+            first = e->key;
+            f->energy = energy;
+            f->has_energy = true;
+        }
+    }
+    return MLIP_OK;
+}
+
+/* Six numbers are in ASE's order, xx yy zz yz xz xy. Of nine, only the symmetric part can be
+ * fitted. */
+static mlip_status read_tensor(reader *r, header_entry *entry, double tensor[6], mlip_error *err)
+{
+    double given[9] = {0};
+    MLIP_TRY(header_numbers(r, entry, 6, 9, given, err));
+    for (int k = 0; k < 6; k++) {
+        const int i = tensor_row[k], j = tensor_column[k];
+        tensor[k] = r->words.count == 6 ? given[k < 3 ? k : 8 - k]
+                                        : (given[3 * i + j] + given[3 * j + i]) / 2;
+    }
+    return MLIP_OK;
+}
+
+static mlip_status add_stress(reader *r, header_entry *entry, label_kind kind, frame *f,
+                              const char **first, mlip_error *err)
+{
+    double stress[6];
+    MLIP_TRY(read_tensor(r, entry, stress, err));
+    const double factor = kind == LABEL_VIRIAL
+                              ? -use_label(r, kind, entry->key, "eV") / frame_volume(f)
+                              : use_label(r, kind, entry->key, "eV/A^3");
+    for (int k = 0; k < 6; k++)
+        stress[k] *= factor;
+    if (*first && !labels_agree(f->stress, stress, 6, 1e-6))
+        return fail_here(&r->lines, err,
+                         "'%s' and '%s' disagree (a virial is -volume * stress); choose one with "
+                         "data.stress_key or data.virial_key",
+                         *first, entry->key);
+    if (!*first) {
+        *first = entry->key;
+        memcpy(f->stress, stress, sizeof stress);
+        f->has_stress = true;
+    }
+    return MLIP_OK;
+}
+
+static mlip_status read_stress(reader *r, xyz_header *header, frame *f, mlip_error *err)
+{
+    const char *first = NULL;
+    for (label_kind kind = LABEL_STRESS; kind <= LABEL_VIRIAL; kind++)
+        for (header_entry *e = header->entries.at; e < header->entries.at + header->count; e++) {
+            const label_rule *rule = &r->rules->rule[kind];
+            if (!e->value || !label_has_name(rule, e->key))
+                continue;
+            if (is_from_lammps(header) && strcmp(e->key, "Stress") == 0 && !rule->unit)
+                note(r, "warning: LAMMPS's 'Stress' is left out, being a pressure with a kinetic "
+                        "part; to use it anyway, set data.stress_unit and data.stress_sign");
+            else if (!frame_can_have_stress(f))
+                note(r, "warning: '%s' is left out where there is no periodic cell with a volume",
+                     e->key);
+            else
+                MLIP_TRY(add_stress(r, e, kind, f, &first, err));
+        }
+    return MLIP_OK;
+}
+
+mlip_status read_header_labels(reader *r, xyz_header *header, frame *f, mlip_error *err)
+{
+    MLIP_TRY(read_energy(r, header, f, err));
+    return read_stress(r, header, f, err);
+}

@@ -1,0 +1,108 @@
+#include "data/labels.h"
+
+#include <strings.h>
+
+/* CODATA 2018. */
+#define HARTREE 27.211386245988
+#define BOHR 0.529177210903
+#define KJ_PER_MOL (1 / 96.48533212331)
+#define KCAL_PER_MOL (4.184 * KJ_PER_MOL)
+#define BAR (1e-4 / GPA_PER_EV_A3)
+
+static const struct {
+    const char *quantity, *name;
+    double size;
+} units[] = {
+    {"energy", "eV", 1},
+    {"energy", "meV", 1e-3},
+    {"energy", "hartree", HARTREE},
+    {"energy", "Ry", HARTREE / 2},
+    {"energy", "kcal/mol", KCAL_PER_MOL},
+    {"energy", "kJ/mol", KJ_PER_MOL},
+    {"length", "A", 1},
+    {"length", "angstrom", 1},
+    {"length", "bohr", BOHR},
+    {"length", "nm", 10},
+    {"force", "eV/A", 1},
+    {"force", "meV/A", 1e-3},
+    {"force", "hartree/bohr", HARTREE / BOHR},
+    {"force", "hartree/A", HARTREE},
+    {"force", "Ry/bohr", HARTREE / 2 / BOHR},
+    {"force", "kcal/mol/A", KCAL_PER_MOL},
+    {"force", "kJ/mol/A", KJ_PER_MOL},
+    {"force", "kJ/mol/nm", KJ_PER_MOL / 10},
+    {"stress", "eV/A^3", 1},
+    {"stress", "GPa", 1e4 * BAR},
+    {"stress", "MPa", 10 * BAR},
+    {"stress", "kbar", 1e3 * BAR},
+    {"stress", "bar", BAR},
+    {"stress", "atm", 1.01325 * BAR},
+    {"stress", "hartree/bohr^3", HARTREE / (BOHR * BOHR * BOHR)},
+    {"stress", "Ry/bohr^3", HARTREE / 2 / (BOHR * BOHR * BOHR)},
+};
+
+double unit_size(const char *quantity, const char *unit)
+{
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (strcmp(quantity, units[i].quantity) == 0 && same_name(unit, units[i].name))
+            return units[i].size;
+    return 0;
+}
+
+void list_units(const char *quantity, text_buffer *text)
+{
+    text_append(text, "one of auto");
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (strcmp(quantity, units[i].quantity) == 0)
+            text_append(text, " %s", units[i].name);
+}
+
+static const char *unless_auto(const char *text)
+{
+    return strcmp(text, "auto") == 0 ? NULL : text;
+}
+
+static label_rule rule_from(const config *c, const char *label, const char *quantity)
+{
+    char key[32], unit[32], sign[32];
+    snprintf(key, sizeof key, "data.%s_key", label);
+    snprintf(unit, sizeof unit, "data.%s_unit", label);
+    snprintf(sign, sizeof sign, "data.%s_sign", label);
+    return (label_rule){.label = label,
+                        .quantity = quantity,
+                        .key = unless_auto(config_text(c, key)),
+                        .is_ignored = strcmp(config_text(c, key), "none") == 0,
+                        .unit = unless_auto(config_text(c, unit)),
+                        .sign = config_number(c, sign)};
+}
+
+read_rules read_rules_from(const config *c)
+{
+    const char *length = unless_auto(config_text(c, "data.length_unit"));
+    read_rules rules = {
+        .rule = {rule_from(c, "energy", "energy"), rule_from(c, "forces", "force"),
+                 rule_from(c, "stress", "stress"), rule_from(c, "virial", "energy")},
+        .length_unit = length ? unit_size("length", length) : 1,
+        .dump_units = config_text(c, "data.dump_units"),
+        .elements = config_get(c, "data.elements"),
+    };
+    /* They are one label: naming either, or ignoring the stress, speaks for both. */
+    label_rule *stress = &rules.rule[LABEL_STRESS], *virial = &rules.rule[LABEL_VIRIAL];
+    if (stress->key && !virial->key)
+        virial->is_ignored = true;
+    else if (virial->key && !virial->is_ignored && !stress->key)
+        stress->is_ignored = true;
+    return rules;
+}
+
+bool label_has_name(const label_rule *rule, const char *name)
+{
+    if (rule->is_ignored || rule->key)
+        return !rule->is_ignored && same_name(name, rule->key);
+    if (strncasecmp(name, "REF_", 4) == 0 || strncasecmp(name, "dft_", 4) == 0)
+        name += 4;
+    /* Singular or plural: force, forces, virial, virials. */
+    const size_t stem = strlen(rule->label) - (strcmp(rule->label, "forces") == 0);
+    return strncasecmp(name, rule->label, stem) == 0 &&
+           (name[stem] == '\0' || same_name(name + stem, "s"));
+}

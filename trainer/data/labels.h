@@ -1,0 +1,39 @@
+/* Which keys and columns hold the labels, and in which units. */
+#ifndef TRAINER_DATA_LABELS_H
+#define TRAINER_DATA_LABELS_H
+
+#include "base/text.h"
+#include "config/config.h"
+
+#define GPA_PER_EV_A3 160.2176634
+
+typedef enum { LABEL_ENERGY, LABEL_FORCES, LABEL_STRESS, LABEL_VIRIAL, N_LABEL_RULES } label_kind;
+
+typedef struct {
+    const char *label;    /* "energy", "forces", "stress" or "virial" */
+    const char *quantity; /* as unit_size takes it */
+    const char *key;      /* the user's name for it; NULL to try the usual ones */
+    bool is_ignored;
+    const char *unit; /* the user's; NULL for the format's own */
+    double sign;
+} label_rule;
+
+/* Borrows from the configuration. */
+typedef struct {
+    label_rule rule[N_LABEL_RULES];
+    double length_unit; /* angstrom */
+    const char *dump_units;
+    const json_t *elements; /* a dump's element for each type, or empty */
+    bool keeps_extras;      /* keys and columns that are not labels, to write them back */
+} read_rules;
+
+read_rules read_rules_from(const config *c);
+
+/* In eV and angstrom; 0 if unknown. The quantity is "energy", "length", "force" or "stress". */
+double unit_size(const char *quantity, const char *unit);
+void list_units(const char *quantity, text_buffer *text);
+
+/* Whether a key or column of extended XYZ holds this label. */
+bool label_has_name(const label_rule *rule, const char *name);
+
+#endif

@@ -1,0 +1,11 @@
+/* Runs a model over a data set. */
+#ifndef TRAINER_FIT_PREDICT_H
+#define TRAINER_FIT_PREDICT_H
+
+#include "report/errors.h"
+
+/* Sums the errors and, unless `output` is NULL, writes each frame with its predictions there. */
+mlip_status predict_dataset(const mlip_model *model, mlip_engine *engine, const dataset *set,
+                            FILE *output, error_sums *errors, mlip_error *err);
+
+#endif

@@ -1,0 +1,266 @@
+/* From a configuration to data sets and an untrained model. */
+#include "fit/batch.h"
+#include "fit/job.h"
+#include "fit/reference.h"
+#include "support/random.h"
+#include "support/vector.h"
+
+const char *const split_names[N_SPLITS] = {"train", "valid", "test"};
+
+/* More would cost time and tell little more. */
+enum { MAX_SPLIT_FRAMES = 2000 };
+
+void shuffle_indices(size_t *order, size_t count, uint64_t *random)
+{
+    for (size_t i = 0; i < count; i++) {
+        const size_t j = mlip_random_bits(random) % (i + 1);
+        order[i] = order[j];
+        order[j] = i;
+    }
+}
+
+void job_free(job *j)
+{
+    for (int s = 0; s < N_SPLITS; s++)
+        dataset_free(&j->set[s]);
+    mlip_model_destroy(&j->model);
+}
+
+static mlip_status read_splits(job *j, mlip_error *err)
+{
+    const read_rules rules = read_rules_from(j->config);
+    for (int s = 0; s < N_SPLITS; s++) {
+        char key[16];
+        snprintf(key, sizeof key, "data.%s", split_names[s]);
+        MLIP_TRY(dataset_read(&j->set[s], config_get(j->config, key), &rules, err));
+        if (j->set[s].count > 0)
+            dataset_summarise(&j->set[s], split_names[s]);
+    }
+    return MLIP_OK;
+}
+
+typedef struct {
+    double n_atoms, n_edges;
+    bool *is_isolated; /* [frames]: one atom with an energy and no neighbour; may be NULL */
+} survey;
+
+/* Finds every frame's neighbours once, so that a bad frame stops the job before it trains. */
+static mlip_status survey_frames(const job *j, const dataset *set, survey *found, mlip_error *err)
+{
+    frame_batch batch;
+    mlip_status status =
+        batch_init(&batch, j->model, config_number(j->config, "model.cutoff"), err);
+    for (size_t i = 0; i < set->count && status == MLIP_OK; i++) {
+        const frame *f = &set->frames.at[i];
+        batch_clear(&batch);
+        status = batch_add(&batch, f, err);
+        const mlip_system *system = batch_system(&batch);
+        const int64_t n_edges = system->first_pair[system->n_atoms];
+        found->n_atoms += f->n_atoms;
+        found->n_edges += (double)n_edges;
+        if (found->is_isolated)
+            found->is_isolated[i] = f->n_atoms == 1 && n_edges == 0 && f->has_energy;
+    }
+    batch_free(&batch);
+    return status;
+}
+
+/* Takes reference energies from the isolated atoms, which then have nothing left to teach. */
+static mlip_status take_isolated_atoms(dataset *set, const bool *is_isolated, json_t *energies,
+                                       mlip_error *err)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        const frame *f = &set->frames.at[i];
+        if (!is_isolated[i])
+            continue;
+        const char *symbol = mlip_element_symbol(f->atoms.at[0].atomic_number);
+        const json_t *earlier = json_object_get(energies, symbol);
+        if (earlier && fabs(json_number_value(earlier) - f->energy) > 1e-4)
+            return fail_at(err, f->path, f->line, "an earlier isolated %s has another energy",
+                           symbol);
+        json_object_set_new(energies, symbol, json_real(f->energy));
+    }
+    dataset_move(set, is_isolated, NULL);
+    return MLIP_OK;
+}
+
+static bool teaches(const job *j, const frame *f)
+{
+    return (f->has_energy && config_number(j->config, "loss.energy") > 0) ||
+           (f->has_forces && config_number(j->config, "loss.forces") > 0) ||
+           (f->has_stress && config_number(j->config, "loss.stress") > 0);
+}
+
+static mlip_status drop_unlabelled(job *j, split s, mlip_error *err)
+{
+    dataset *set = &j->set[s];
+    const size_t before = set->count;
+    if (before == 0)
+        return s == SPLIT_TRAIN ? fail(err, "there are only isolated atoms to train on") : MLIP_OK;
+    const char *path = set->frames.at[0].path;
+    const long line = set->frames.at[0].line;
+    bool *is_useless = allocate(before, sizeof *is_useless);
+    for (size_t i = 0; i < before; i++)
+        is_useless[i] = !teaches(j, &set->frames.at[i]);
+    dataset_move(set, is_useless, NULL);
+    free(is_useless);
+    if (set->count == 0)
+        return fail_at(err, path, line,
+                       "no frame has an energy, forces or a stress with a weight in the loss; name "
+                       "them with data.energy_key and data.forces_key");
+    if (set->count < before)
+        say("warning: %zu %s frames have no label with a weight in the loss, and are left out",
+            before - set->count, split_names[s]);
+    return MLIP_OK;
+}
+
+static void count_elements(const frame *f, long change, long count[MLIP_MAX_ATOMIC_NUMBER + 1])
+{
+    for (int32_t i = 0; i < f->n_atoms; i++)
+        count[f->atoms.at[i].atomic_number] += change;
+}
+
+/* Random frames, but never the last one with some element. */
+static void set_aside_validation(job *j)
+{
+    dataset *train = &j->set[SPLIT_TRAIN];
+    const double fraction = config_number(j->config, "data.valid_fraction");
+    size_t wanted = (size_t)fmin(ceil(fraction * (double)train->count), MAX_SPLIT_FRAMES);
+    uint64_t random = (uint64_t)config_number(j->config, "train.seed");
+    size_t *order = allocate(train->count, sizeof *order);
+    bool *is_chosen = allocate(train->count, sizeof *is_chosen);
+    long count[MLIP_MAX_ATOMIC_NUMBER + 1] = {0};
+    shuffle_indices(order, train->count, &random);
+    for (size_t i = 0; i < train->count; i++)
+        count_elements(&train->frames.at[i], 1, count);
+    for (size_t k = 0; k < train->count && wanted > 0; k++) {
+        const frame *f = &train->frames.at[order[k]];
+        bool can_go = true;
+        count_elements(f, -1, count);
+        for (int32_t i = 0; i < f->n_atoms; i++)
+            can_go = can_go && count[f->atoms.at[i].atomic_number] > 0;
+        count_elements(f, !can_go, count);
+        is_chosen[order[k]] = can_go;
+        wanted -= can_go;
+    }
+    dataset_move(train, is_chosen, &j->set[SPLIT_VALID]);
+    say("valid: %zu of the training frames, set aside at random", j->set[SPLIT_VALID].count);
+    free(order);
+    free(is_chosen);
+}
+
+/* `known` maps symbols to energies; NULL has them fitted. */
+static mlip_status find_elements(const job *j, const json_t *known, element_table *elements,
+                                 mlip_error *err)
+{
+    const dataset *train = &j->set[SPLIT_TRAIN];
+    bool is_present[MLIP_MAX_ATOMIC_NUMBER + 1] = {false};
+    *elements = (element_table){0};
+    for (const frame *f = train->frames.at; f < train->frames.at + train->count; f++)
+        for (const atom *a = f->atoms.at; a < f->atoms.at + f->n_atoms; a++) {
+            const char *symbol = mlip_element_symbol(a->atomic_number);
+            const json_t *energy = json_object_get(known, symbol);
+            if (known && !energy)
+                return fail_at(
+                    err, f->path, a->line,
+                    "model.reference_energies has no energy, or no isolated atom, for %s", symbol);
+            is_present[a->atomic_number] = true;
+            elements->energy[a->atomic_number] = json_number_value(energy);
+        }
+    for (int z = 1; z <= MLIP_MAX_ATOMIC_NUMBER; z++)
+        if (is_present[z])
+            elements->atomic_number[elements->count++] = z;
+    if (!known)
+        fit_reference_energies(train, elements);
+    return MLIP_OK;
+}
+
+/* The size of what the network has to put out: the RMS force, or else the spread of the energies.
+ */
+static double energy_scale(const dataset *set, const element_table *elements)
+{
+    double squares = 0, count = 0;
+    for (const frame *f = set->frames.at; f < set->frames.at + set->count; f++)
+        for (int32_t i = 0; i < f->n_atoms && f->has_forces; i++) {
+            squares += mlip_dot(f->atoms.at[i].force, f->atoms.at[i].force);
+            count += 3;
+        }
+    const double scale = squares > 0 ? sqrt(squares / count) : residual_energy_rms(set, elements);
+    return fmin(fmax(scale, 1e-2), 1e3);
+}
+
+static void choose(config *c, const char *key, json_t *value)
+{
+    if (config_was_given(c, key))
+        json_decref(value);
+    else
+        config_resolve(c, key, value);
+}
+
+static mlip_status create_model(job *j, const element_table *elements, mlip_error *err)
+{
+    json_t *settings = config_model_shape(j->config);
+    json_t *symbols = json_array(), *energies = json_array();
+    text_buffer listed = {0};
+    for (int i = 0; i < elements->count; i++) {
+        const int z = elements->atomic_number[i];
+        json_array_append_new(symbols, json_string(mlip_element_symbol(z)));
+        json_array_append_new(energies, json_real(elements->energy[z]));
+        text_append(&listed, " %s %.6g", mlip_element_symbol(z), elements->energy[z]);
+    }
+    say("reference energies (eV):%s", text_of(&listed));
+    free(listed.chars.at);
+    json_object_set_new(settings, "elements", symbols);
+    json_object_set_new(settings, "reference_energies", energies);
+    char *text = json_dumps(settings, 0);
+    json_decref(settings);
+    const mlip_status status =
+        mlip_model_create(text, (uint64_t)config_number(j->config, "train.seed"), &j->model, err);
+    free(text);
+    return status;
+}
+
+static mlip_status design_model(job *j, survey *found, json_t *isolated, mlip_error *err)
+{
+    dataset *train = &j->set[SPLIT_TRAIN];
+    const json_t *known = config_get(j->config, "model.reference_energies");
+    MLIP_TRY(survey_frames(j, train, found, err));
+    if (strcmp(config_text(j->config, "model.reference_energies"), "isolated") == 0) {
+        MLIP_TRY(take_isolated_atoms(train, found->is_isolated, isolated, err));
+        known = isolated;
+    } else if (!json_is_object(known)) {
+        known = NULL;
+    }
+    MLIP_TRY(drop_unlabelled(j, SPLIT_TRAIN, err));
+    MLIP_TRY(drop_unlabelled(j, SPLIT_VALID, err));
+    if (j->set[SPLIT_VALID].count == 0)
+        set_aside_validation(j);
+
+    element_table elements;
+    MLIP_TRY(find_elements(j, known, &elements, err));
+    const double neighbours = found->n_edges / found->n_atoms;
+    say("%.1f neighbours per atom within %g A", neighbours,
+        config_number(j->config, "model.cutoff"));
+    if (found->n_edges == 0)
+        say("warning: no atom has a neighbour; check model.cutoff and data.length_unit");
+    choose(j->config, "model.message_norm",
+           json_real(pow(fmax(neighbours, 1), getenv("NP") ? atof(getenv("NP")) : 1)));
+    choose(j->config, "model.energy_scale", json_real(energy_scale(train, &elements)));
+    /* Only a plain first block leaves a lone atom exactly at its reference energy. */
+    choose(j->config, "model.first_block", json_string(known ? "plain" : "residual"));
+    return create_model(j, &elements, err);
+}
+
+mlip_status job_prepare(job *j, mlip_error *err)
+{
+    MLIP_TRY(read_splits(j, err));
+    survey found = {.is_isolated = allocate(j->set[SPLIT_TRAIN].count, sizeof(bool))};
+    json_t *isolated = json_object();
+    const mlip_status status = design_model(j, &found, isolated, err);
+    json_decref(isolated);
+    free(found.is_isolated);
+    MLIP_TRY(status);
+    for (int s = SPLIT_VALID; s < N_SPLITS; s++)
+        MLIP_TRY(survey_frames(j, &j->set[s], &(survey){0}, err));
+    return MLIP_OK;
+}

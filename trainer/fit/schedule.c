@@ -1,0 +1,60 @@
+#include "fit/schedule.h"
+
+#include <math.h>
+
+schedule schedule_from(const config *c)
+{
+    return (schedule){
+        .epochs = config_number(c, "train.epochs"),
+        .start = seconds_now(),
+        .end = INFINITY,
+        .warmup = config_number(c, "train.warmup"),
+        .energy_growth = config_number(c, "loss.energy_growth"),
+        .gradient_clip = config_number(c, "train.gradient_clip"),
+        .first_weights = {config_number(c, "loss.energy"), config_number(c, "loss.forces"),
+                          config_number(c, "loss.stress")},
+        .peak = {.rate = config_number(c, "train.learning_rate"),
+                 .beta1 = config_number(c, "train.beta1"),
+                 .beta2 = config_number(c, "train.beta2"),
+                 .weight_decay = config_number(c, "train.weight_decay"),
+                 .average_decay = config_number(c, "train.average_decay")},
+    };
+}
+
+double schedule_progress(const schedule *s, double epochs_done)
+{
+    const double by_epochs = s->epochs > 0 ? epochs_done / s->epochs : 0;
+    const double by_clock = (seconds_now() - s->start) / fmax(s->end - s->start, 1e-9);
+    return fmin(fmax(by_epochs, by_clock), 1);
+}
+
+/* Forces shape the surface first; energies, which are few and noisy, then set its levels. */
+loss_weights schedule_weights(const schedule *s, double progress)
+{
+    loss_weights weights = s->first_weights;
+    weights.energy *= pow(s->energy_growth, pow(progress, getenv("GP") ? atof(getenv("GP")) : 1));
+    return weights;
+}
+
+mlip_update schedule_next_update(schedule *s, double progress, double gradient_norm)
+{
+    const double n = (double)++s->n_steps;
+    mlip_update update = s->peak;
+    update.rate *=
+        progress < s->warmup ? fmax(progress / s->warmup, 0.01) : (1 - progress) / (1 - s->warmup);
+    /* Early on, a long average would still remember the random start. */
+    update.average_decay = fmin(update.average_decay, (n - 1) / (n + 9));
+
+    /* Gradients shrink a thousandfold in a run, so no fixed limit would suit all of it. */
+    if (s->usual_norm == 0)
+        s->usual_norm = gradient_norm;
+    update.max_norm = s->gradient_clip * s->usual_norm;
+    s->usual_norm += 0.02 * (fmin(gradient_norm, 4 * s->usual_norm) - s->usual_norm);
+    return update;
+}
+
+double default_epochs(double steps_per_epoch)
+{
+    const double enough_steps = 20000;
+    return fmin(fmax(ceil(enough_steps / steps_per_epoch), 20), 1000);
+}
