@@ -1,0 +1,42 @@
+# Accept the top of LAMMPS's tree as well as its src folder.
+set(lammps_headers ${LAMMPS_SOURCE_DIR})
+if(EXISTS ${LAMMPS_SOURCE_DIR}/src/lammpsplugin.h)
+  set(lammps_headers ${LAMMPS_SOURCE_DIR}/src)
+endif()
+if(NOT EXISTS ${lammps_headers}/lammpsplugin.h)
+  message(FATAL_ERROR "LAMMPS_SOURCE_DIR is ${LAMMPS_SOURCE_DIR}, which holds no lammpsplugin.h")
+endif()
+
+set(LAMMPS_SIZES smallbig CACHE STRING "LAMMPS's integer sizes: smallbig or bigbig")
+option(LAMMPS_MPI "Whether LAMMPS was built with MPI" ON)
+string(TOUPPER ${LAMMPS_SIZES} sizes)
+
+add_library(lammps-headers INTERFACE)
+target_include_directories(lammps-headers SYSTEM INTERFACE ${lammps_headers})
+target_compile_definitions(lammps-headers INTERFACE LAMMPS_${sizes})
+if(LAMMPS_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI REQUIRED COMPONENTS CXX)
+  target_link_libraries(lammps-headers INTERFACE MPI::MPI_CXX)
+else()
+  target_include_directories(lammps-headers SYSTEM INTERFACE ${lammps_headers}/STUBS)
+endif()
+
+add_library(mlip-pair OBJECT pair_mlip.cpp halo.cpp)
+target_link_libraries(mlip-pair PUBLIC mlip-core lammps-headers)
+
+# LAMMPS binds a plugin's symbols globally, so export only its entry. It also closes plugins on
+# `clear`, while OpenMP's threads still run our code, so never unload.
+function(mlip_add_plugin name)
+  add_library(${name} MODULE ${PROJECT_SOURCE_DIR}/pair_style/plugin.cpp)
+  target_link_libraries(${name} PRIVATE mlip-pair)
+  set_target_properties(${name} PROPERTIES PREFIX "")
+  target_link_options(${name} PRIVATE
+    LINKER:--version-script=${PROJECT_SOURCE_DIR}/pair_style/exports.map LINKER:-z,nodelete)
+endfunction()
+mlip_add_plugin(mlipplugin)
+
+if(LAMMPS_EXECUTABLE)
+  file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  file(CREATE_LINK ${LAMMPS_EXECUTABLE} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/lmp SYMBOLIC)
+endif()

@@ -1,0 +1,71 @@
+// Registers the pair style, and refuses a LAMMPS that the plugin was not built for.
+#include "pair_mlip.h"
+
+#include "lammpsplugin.h"
+#include "library.h"
+#include "version.h"
+
+#include <stdexcept>
+#include <string>
+
+namespace
+{
+
+// "4 Feb 2025" gives 20250204, as lammps_version does.
+int version_number(const std::string &date)
+{
+    const std::string months = "JanFebMarAprMayJunJulAugSepOctNovDec";
+    const std::size_t month_at = date.find(' ') + 1, year_at = date.find(' ', month_at) + 1;
+    const int month = static_cast<int>(months.find(date.substr(month_at, 3))) / 3 + 1;
+    return std::stoi(date.substr(year_at)) * 10000 + month * 100 + std::stoi(date);
+}
+
+// Asks only through LAMMPS's C interface: in the wrong host, its classes have other layouts.
+std::string find_mismatch(void *host)
+{
+    if (lammps_version(host) != version_number(LAMMPS_VERSION))
+        return "LAMMPS version " LAMMPS_VERSION ", but this is version " +
+               std::to_string(lammps_version(host));
+    if (lammps_extract_setting(host, "bigint") != sizeof(LAMMPS_NS::bigint) ||
+        lammps_extract_setting(host, "tagint") != sizeof(LAMMPS_NS::tagint) ||
+        lammps_extract_setting(host, "imageint") != sizeof(LAMMPS_NS::imageint))
+        return "other integer sizes than this LAMMPS has (see LAMMPS_SIZES)";
+#ifdef MPI_STUBS
+    if (lammps_config_has_mpi_support())
+        return "a LAMMPS without MPI, but this one has it (see LAMMPS_MPI)";
+#else
+    if (!lammps_config_has_mpi_support())
+        return "a LAMMPS with MPI, but this one has none (see LAMMPS_MPI)";
+#endif
+    return "";
+}
+
+// The check is here and not at loading, so that runs which do not use the style go on.
+void *create_style(void *host)
+{
+    const std::string mismatch = find_mismatch(host);
+    if (mismatch.empty())
+        return static_cast<LAMMPS_NS::Pair *>(
+            new mlip_lammps::PairMlip(static_cast<LAMMPS_NS::LAMMPS *>(host)));
+    const std::string message = "pair_style mlip: the plugin was built for " + mismatch +
+                                ". Build it again against this LAMMPS's source.";
+    lammps_error(host, LMP_ERROR_ALL | LMP_ERROR_WORLD, message.c_str());
+    throw std::runtime_error(message); // should that return
+}
+
+} // namespace
+
+extern "C" void lammpsplugin_init(void *host, void *handle, void *register_function)
+{
+    for (const char *name : {"mlip", "mlip/graph"}) {
+        lammpsplugin_t plugin{};
+        plugin.version = LAMMPS_VERSION;
+        plugin.style = "pair";
+        plugin.name = name;
+        plugin.info = "graph-network potentials, mlip " MLIP_VERSION;
+        plugin.author = "the mlip project";
+        plugin.creator.v1 = &create_style;
+        plugin.handle = handle;
+        reinterpret_cast<lammpsplugin_regfunc>(register_function)(&plugin, host);
+    }
+}
