@@ -112,6 +112,14 @@ provide_lammps() {
     [[ -e $lammps_home/complete ]] || build_lammps
 }
 
+provide_python_tools() {
+    [[ ! -x $python_tools/bin/mypy || ! -x $python_tools/bin/ruff ]] || return 0
+    say "installing ruff and mypy in $python_tools"
+    python3 -m venv "$python_tools"
+    "$python_tools/bin/pip" install --quiet ruff==0.8.6 mypy==1.14.1
+}
+
 [[ $# == 0 || $* == --tests ]] || { say "usage: scripts/setup.sh [--tests]" && exit 2; }
 install_packages "${1:-}"
 provide_lammps
+if [[ $* == --tests ]]; then provide_python_tools; fi

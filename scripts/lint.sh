@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# Checks the format of all code, lints it, and checks the types of the Python. Needs a finished build
+# with the tests, in build/.
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+cd "$root"
+
+sources() {
+    find core pair_style support tests trainer -type f -regextype egrep -regex ".*\.($1)" | sort
+}
+
+say "clang-format and shellcheck"
+sources 'c|h|cpp' | xargs clang-format --dry-run --Werror
+shellcheck .ci/run scripts/*.sh tests/*.sh examples/*.sh
+
+say "ruff and mypy"
+"$python_tools/bin/ruff" format --no-cache --check bench
+"$python_tools/bin/ruff" check --no-cache bench
+"$python_tools/bin/mypy" --cache-dir build/mypy
+
+# The kernels are compiled a dozen times over; one plain and one dual copy show all their code.
+say "clang-tidy"
+mkdir -p build/tidy
+python3 - <<'END'
+import json, re
+with open("build/compile_commands.json") as stream:
+    commands = json.load(stream)
+repeated = re.compile(r"MLIP_ENTRY=(?!mlip_baseline_float)|other-version")
+with open("build/tidy/compile_commands.json", "w") as stream:
+    json.dump([c for c in commands if not repeated.search(c["command"])], stream)
+END
+sources 'c|cpp' | xargs -P "$jobs" -n 4 clang-tidy --quiet -p build/tidy 2>&1 |
+    { grep -v ' generated\.$' || true; }

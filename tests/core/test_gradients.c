@@ -1,0 +1,220 @@
+/* The loss's gradient, judged by finite differences; and the optimiser, by its formula. */
+#include "model/model.h"
+#include "support/cases.h"
+#include "support/random.h"
+
+enum { N_FRAMES = 3, N_ATOMS = 4 + 15 + 1 };
+
+typedef struct {
+    mlip_model *model;
+    mlip_batch *batch;
+    double energy[N_FRAMES], force[3 * N_ATOMS], virial[6 * N_FRAMES];
+    double weight[N_FRAMES * MLIP_N_LABELS];
+} problem;
+
+/* Each frame lacks some label, or none. What it lacks is NaN, which must never be read. */
+static const double all_labels[] = {0.3, 1.1, 0.2, 0, 0.7, 0.05, 0.9, 0, 0};
+static const double energies_alone[] = {0.3, 0, 0, 0.1, 0, 0, 0, 0, 0};
+
+static problem make_problem(mlip_model *model, const double *weight)
+{
+    structure s[N_FRAMES] = {random_crystal(4, 3, 1), random_crystal(15, 2, 2),
+                             random_crystal(1, 1, 3)};
+    s[1].periodic[2] = false;
+    problem p = {.model = model, .batch = make_batch(s, N_FRAMES, mlip_model_cutoff(model))};
+    memcpy(p.weight, weight, sizeof p.weight);
+    const int32_t *frame = mlip_batch_system(p.batch)->frame;
+    uint64_t seed = 5;
+    for (size_t i = 0; i < LENGTH(p.energy); i++)
+        p.energy[i] = weight[3 * i + MLIP_ENERGY] > 0 ? mlip_random_normal(&seed) : NAN;
+    for (size_t i = 0; i < LENGTH(p.force); i++)
+        p.force[i] = weight[3 * frame[i / 3] + MLIP_FORCE] > 0 ? mlip_random_normal(&seed) : NAN;
+    for (size_t i = 0; i < LENGTH(p.virial); i++)
+        p.virial[i] = weight[3 * (i / 6) + MLIP_VIRIAL] > 0 ? mlip_random_normal(&seed) : NAN;
+    return p;
+}
+
+static double weighted_square(double weight, double error)
+{
+    return weight > 0 ? weight * error * error : 0;
+}
+
+static double loss_by_evaluation(const problem *p)
+{
+    const mlip_system *system = mlip_batch_system(p->batch);
+    mlip_engine *engine = make_engine(p->model, "double", 1);
+    problem found;
+    assert_ok(mlip_evaluate(
+        engine, system, &(mlip_result){found.energy, found.virial, found.force, NULL, NULL}, &err));
+    mlip_engine_destroy(&engine);
+    double loss = 0;
+    for (size_t i = 0; i < LENGTH(p->energy); i++)
+        loss += weighted_square(p->weight[3 * i + MLIP_ENERGY], found.energy[i] - p->energy[i]);
+    for (size_t i = 0; i < LENGTH(p->force); i++)
+        loss += weighted_square(p->weight[3 * system->frame[i / 3] + MLIP_FORCE],
+                                found.force[i] - p->force[i]);
+    for (size_t i = 0; i < LENGTH(p->virial); i++)
+        loss +=
+            weighted_square(p->weight[3 * (i / 6) + MLIP_VIRIAL], found.virial[i] - p->virial[i]);
+    return loss;
+}
+
+static mlip_fit *make_fit(const problem *p, const char *precision, int threads)
+{
+    const mlip_options options = test_options(precision, threads);
+    mlip_fit *fit = NULL;
+    assert_ok(mlip_fit_create(p->model, &options, &fit, &err));
+    return fit;
+}
+
+static double find_gradient(mlip_fit *fit, const problem *p)
+{
+    const mlip_labels labels = {p->energy, p->force, p->virial, p->weight};
+    double squared_error[LENGTH(p->weight)], loss = 0;
+    assert_ok(mlip_fit_gradient(fit, mlip_batch_system(p->batch), &labels, squared_error, &err));
+    for (size_t i = 0; i < LENGTH(p->weight); i++)
+        loss += p->weight[i] * squared_error[i];
+    return loss;
+}
+
+static double *exported(mlip_fit *fit, const problem *p, mlip_fit_part part)
+{
+    mlip_model copy = *p->model;
+    copy.weight = calloc(copy.program->n_weights, sizeof *copy.weight);
+    assert_ok(mlip_fit_export(fit, part, &copy, &err));
+    return copy.weight;
+}
+
+static double loss_along(const problem *p, const mlip_weight *tensor, const double *direction,
+                         double distance)
+{
+    const size_t count = mlip_weight_count(tensor);
+    double *weight = p->model->weight + tensor->offset, *saved = calloc(count, sizeof *saved);
+    memcpy(saved, weight, count * sizeof *saved);
+    for (size_t i = 0; i < count; i++)
+        weight[i] += distance * direction[i];
+    const double loss = loss_by_evaluation(p);
+    memcpy(weight, saved, count * sizeof *saved);
+    free(saved);
+    return loss;
+}
+
+/* Along a random direction, so a fault in any one entry shows. A step of 1e-6 leaves 1e-10 of the
+ * loss in rounding, and far less from the third derivative. */
+static void check_tensor(const problem *p, const mlip_weight *tensor, const double *gradient,
+                         double loss)
+{
+    const size_t count = mlip_weight_count(tensor);
+    double *direction = calloc(count, sizeof *direction), slope = 0, squares = 0;
+    uint64_t seed = tensor->offset;
+    for (size_t i = 0; i < count; i++) {
+        direction[i] = mlip_random_normal(&seed);
+        slope += direction[i] * gradient[i];
+        squares += gradient[i] * gradient[i];
+    }
+    const double step = 1e-6, tolerance = 1e-6 * sqrt(squares) + 1e-9 * loss;
+    const double expected =
+        (loss_along(p, tensor, direction, step) - loss_along(p, tensor, direction, -step)) /
+        (2 * step);
+    free(direction);
+    if (!(fabs(slope - expected) <= tolerance) || squares == 0)
+        stop_test("%s: slope %.12g, but differences give %.12g", tensor->name, slope, expected);
+}
+
+static void check_every_tensor(mlip_model *model, const double *weight)
+{
+    problem p = make_problem(model, weight);
+    mlip_fit *fit = make_fit(&p, "double", 2);
+    find_gradient(fit, &p); /* what one call leaves must not show in the next */
+    const double loss = find_gradient(fit, &p);
+    assert_near(loss, loss_by_evaluation(&p), 1e-11 * loss);
+    double *gradient = exported(fit, &p, MLIP_FIT_GRADIENT);
+    for (int k = 0; k < model->program->n_ops; k++) {
+        const mlip_weight *tensor = &model->program->op[k].weight;
+        if (mlip_weight_count(tensor) > 0)
+            check_tensor(&p, tensor, gradient + tensor->offset, loss);
+    }
+    free(gradient);
+    mlip_fit_destroy(&fit);
+    mlip_batch_destroy(&p.batch);
+}
+
+static void gradient_with_forces_and_virials(void **state)
+{
+    check_every_tensor(*state, all_labels);
+}
+
+static void gradient_with_energies_alone(void **state)
+{
+    check_every_tensor(*state, energies_alone);
+}
+
+/* Floats carry 6e-8, and the gradient sums many terms that cancel. */
+static void mixed_gradient_follows_double(void **state)
+{
+    problem p = make_problem(*state, all_labels);
+    double *gradient[2];
+    for (int i = 0; i < 2; i++) {
+        mlip_fit *fit = make_fit(&p, i ? "mixed" : "double", 1 + 2 * i);
+        find_gradient(fit, &p);
+        gradient[i] = exported(fit, &p, MLIP_FIT_GRADIENT);
+        mlip_fit_destroy(&fit);
+    }
+    assert_all_near(gradient[1], gradient[0], p.model->program->n_weights, 1e-4);
+    free(gradient[0]);
+    free(gradient[1]);
+    mlip_batch_destroy(&p.batch);
+}
+
+static void updates_follow_adamw(void **state)
+{
+    (void)state;
+    mlip_model *model = make_model("'channels': 5", 1);
+    problem p = make_problem(model, all_labels);
+    mlip_fit *fit = make_fit(&p, "double", 2);
+    const size_t n = model->program->n_weights;
+    double *mean = calloc(n, sizeof *mean), *variance = calloc(n, sizeof *variance);
+    double *average = exported(fit, &p, MLIP_FIT_AVERAGE), *weight = model->weight;
+    for (int t = 1; t <= 3; t++) {
+        /* This also shows that the tables have followed the weights. */
+        assert_near(find_gradient(fit, &p) / loss_by_evaluation(&p), 1, 1e-9);
+        double *gradient = exported(fit, &p, MLIP_FIT_GRADIENT), squares = 0;
+        for (size_t i = 0; i < n; i++)
+            squares += gradient[i] * gradient[i];
+        assert_near(mlip_fit_gradient_norm(fit), sqrt(squares), 1e-12 * sqrt(squares));
+        const double shrink = t == 2 ? 0.25 : 1; /* only the second is clipped */
+        const mlip_update u = {0.01, 0.9, 0.99, 0.1, (t == 2 ? shrink : 2) * sqrt(squares), 0.8};
+        assert_ok(mlip_fit_update(fit, &u, &err));
+        for (size_t i = 0; i < n; i++) {
+            mean[i] = 0.9 * mean[i] + 0.1 * shrink * gradient[i];
+            variance[i] = 0.99 * variance[i] + 0.01 * pow(shrink * gradient[i], 2);
+            weight[i] -=
+                0.01 * (0.1 * weight[i] + mean[i] / (1 - pow(0.9, t)) /
+                                              (sqrt(variance[i] / (1 - pow(0.99, t))) + 1e-8));
+            average[i] = 0.8 * average[i] + 0.2 * weight[i];
+        }
+        free(gradient);
+    }
+    double *found = exported(fit, &p, MLIP_FIT_WEIGHTS),
+           *found_average = exported(fit, &p, MLIP_FIT_AVERAGE);
+    assert_all_near(found, weight, n, 1e-13);
+    assert_all_near(found_average, average, n, 1e-13);
+    double *arrays[] = {found, found_average, average, mean, variance};
+    for (size_t i = 0; i < LENGTH(arrays); i++)
+        free(arrays[i]);
+    mlip_fit_destroy(&fit);
+    mlip_batch_destroy(&p.batch);
+    mlip_model_destroy(&model);
+}
+
+int main(void)
+{
+    const struct CMUnitTest on_each[] = {
+        cmocka_unit_test(gradient_with_forces_and_virials),
+        cmocka_unit_test(gradient_with_energies_alone),
+        cmocka_unit_test(mixed_gradient_follows_double),
+    };
+    const struct CMUnitTest once[] = {cmocka_unit_test(updates_follow_adamw)};
+    return run_on_each_model(on_each, LENGTH(on_each)) + cmocka_run_group_tests(once, NULL, NULL) >
+           0;
+}

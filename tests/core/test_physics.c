@@ -1,0 +1,229 @@
+/* Energies, forces and virials, judged by the oracle, finite differences and symmetry. */
+#include "model/model.h"
+#include "support/cases.h"
+#include "support/oracle.h"
+#include "support/vector.h"
+
+/* Sums of a few thousand doubles, taken in another order. */
+static const double rounding = 1e-11;
+/* Central differences with a step of 1e-5 err by 1e-10 times the third derivative, which reaches
+ * a thousand times the first, and by 1e-11 times the energy from rounding. */
+static const double step = 1e-5, differencing = 1e-6;
+
+static void assert_matches_oracle(const mlip_model *model, const structure *s)
+{
+    double expected[MAX_ATOMS];
+    const double energy = oracle_energy(model, s, false, expected);
+    const outcome found = evaluate(model, s);
+    const size_t n = (size_t)s->n_atoms;
+    assert_all_near(found.atom_energy, expected, n, rounding);
+    assert_near(found.energy, energy, rounding * s->n_atoms * largest_of(expected, n));
+}
+
+static void matches_the_oracle(void **state)
+{
+    structure s = random_crystal(4, 3, 1);
+    assert_matches_oracle(*state, &s);
+    memset(s.periodic, 0, sizeof s.periodic);
+    assert_matches_oracle(*state, &s);
+    s.n_atoms = 1;
+    assert_matches_oracle(*state, &s);
+    const structure below_the_table = {2, {0, 0, 0, 0.1, 0.12, -0.05}, {0, 1}, {{0}}, {false}};
+    assert_matches_oracle(*state, &below_the_table);
+}
+
+static void forces_are_minus_the_gradient(void **state)
+{
+    structure s = random_crystal(5, 3, 2);
+    const outcome found = evaluate(*state, &s);
+    double expected[3 * 5];
+    for (size_t i = 0; i < LENGTH(expected); i++) {
+        structure ahead = s, behind = s;
+        ahead.position[i] += step;
+        behind.position[i] -= step;
+        expected[i] =
+            (evaluate(*state, &behind).energy - evaluate(*state, &ahead).energy) / (2 * step);
+    }
+    assert_true(largest_of(expected, LENGTH(expected)) > 1e-4);
+    assert_all_near(found.force, expected, LENGTH(expected), differencing);
+}
+
+static double strained_energy(const mlip_model *model, const structure *s, int k, double strain)
+{
+    static const int row[6] = {0, 1, 2, 0, 0, 1}, column[6] = {0, 1, 2, 1, 2, 2};
+    double matrix[3][3] = {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}};
+    matrix[row[k]][column[k]] += strain;
+    const structure strained = transformed(s, matrix);
+    return evaluate(model, &strained).energy;
+}
+
+static void virial_is_minus_the_strain_derivative(void **state)
+{
+    const structure s = random_crystal(5, 3, 3);
+    const double strain = step / 4; /* moves a neighbour by about a step */
+    double expected[6];
+    for (int k = 0; k < 6; k++)
+        expected[k] =
+            (strained_energy(*state, &s, k, -strain) - strained_energy(*state, &s, k, strain)) /
+            (2 * strain);
+    const outcome found = evaluate(*state, &s);
+    assert_all_near(found.virial, expected, 6, differencing);
+}
+
+static void assert_covariant(const mlip_model *model, double matrix[3][3])
+{
+    const structure s = random_crystal(6, 3, 4), turned = transformed(&s, matrix);
+    const outcome before = evaluate(model, &s), found = evaluate(model, &turned);
+    const double *w = before.virial;
+    const double tensor[3][3] = {{w[0], w[3], w[4]}, {w[3], w[1], w[5]}, {w[4], w[5], w[2]}};
+    static const int slot[3][3] = {{0, 3, 4}, {3, 1, 5}, {4, 5, 2}};
+    outcome expected = before;
+    for (size_t x = 0; x < 3; x++) {
+        for (size_t i = 0; i < (size_t)s.n_atoms; i++)
+            expected.force[3 * i + x] = mlip_dot(matrix[x], &before.force[3 * i]);
+        const double half[3] = {mlip_dot(matrix[x], tensor[0]), mlip_dot(matrix[x], tensor[1]),
+                                mlip_dot(matrix[x], tensor[2])};
+        for (size_t y = 0; y < 3; y++)
+            expected.virial[slot[x][y]] = mlip_dot(half, matrix[y]);
+    }
+    assert_same_outcome(&found, &expected, s.n_atoms, rounding);
+}
+
+static void turns_with_the_atoms(void **state)
+{
+    double rotation[3][3] = {
+        {3. / 7, -2. / 7, 6. / 7}, {6. / 7, 3. / 7, -2. / 7}, {-2. / 7, 6. / 7, 3. / 7}};
+    double inversion[3][3] = {{-1, 0, 0}, {0, -1, 0}, {0, 0, -1}};
+    assert_covariant(*state, rotation);
+    assert_covariant(*state, inversion);
+}
+
+static void ignores_order_and_origin(void **state)
+{
+    const structure s = random_crystal(7, 3, 5);
+    const outcome before = evaluate(*state, &s);
+    structure moved = s;
+    outcome expected = before;
+    for (int i = 0; i < s.n_atoms; i++) {
+        const int from = (3 * i + 2) % s.n_atoms;
+        moved.element[i] = s.element[from];
+        expected.atom_energy[i] = before.atom_energy[from];
+        for (int x = 0; x < 3; x++) {
+            moved.position[3 * i + x] = s.position[3 * from + x] + 1.7 * (x + 1) + i * s.cell[1][x];
+            expected.force[3 * i + x] = before.force[3 * from + x];
+        }
+    }
+    const outcome found = evaluate(*state, &moved);
+    assert_same_outcome(&found, &expected, s.n_atoms, rounding);
+}
+
+static void a_supercell_repeats_its_cell(void **state)
+{
+    const structure s = random_crystal(5, 3, 6), big = supercell(&s, 3, 2, 2);
+    const outcome small = evaluate(*state, &s), found = evaluate(*state, &big);
+    outcome expected = {.energy = 12 * small.energy};
+    for (int k = 0; k < 6; k++)
+        expected.virial[k] = 12 * small.virial[k];
+    for (int i = 0; i < 3 * big.n_atoms; i++) {
+        expected.atom_energy[i / 3] = small.atom_energy[i / 3 % s.n_atoms];
+        expected.force[i] = small.force[i % (3 * s.n_atoms)];
+    }
+    assert_same_outcome(&found, &expected, big.n_atoms, rounding);
+}
+
+/* A third atom leaves a dimer; it is in reach of the first atom only. */
+static outcome with_leaver(const mlip_model *model, double inside_cutoff)
+{
+    const double r = mlip_model_cutoff(model) - inside_cutoff;
+    const structure s = {3, {0, 0, 0, -1.3, 0.4, 0.2, r, 0, 0}, {0, 1, 0}, {{0}}, {false}};
+    return evaluate(model, &s);
+}
+
+/* The spline ends as the cube of the distance from the cutoff: ten times nearer, the force is a
+ * hundred times smaller, and the energy a thousand. */
+static void fades_smoothly_at_the_cutoff(void **state)
+{
+    const outcome gone = with_leaver(*state, -1e-9);
+    const outcome near = with_leaver(*state, 3e-2), nearer = with_leaver(*state, 3e-3);
+    const double noise = 1e-14 * largest_of(gone.atom_energy, 3);
+    assert_true(largest_of(gone.force + 6, 3) == 0);
+    assert_true(fabs(near.force[6]) > 0);
+    assert_near(nearer.force[6], 0, fabs(near.force[6]) / 80);
+    assert_near(nearer.energy, gone.energy, fabs(near.energy - gone.energy) / 800 + noise);
+    const outcome last = with_leaver(*state, 1e-8);
+    assert_same_outcome(&last, &gone, 3, rounding);
+}
+
+/* Floats carry 6e-8, and a force is a sum of thousands of larger terms that cancel. */
+static void mixed_precision_follows_double_far_from_the_origin(void **state)
+{
+    structure s = random_crystal(30, 3, 7);
+    const outcome expected = evaluate(*state, &s);
+    for (int i = 0; i < 3 * s.n_atoms; i++)
+        s.position[i] += 5e4;
+    mlip_engine *engine = make_engine(*state, "mixed", 1);
+    mlip_batch *batch = make_batch(&s, 1, mlip_model_cutoff(*state));
+    const outcome found = evaluate_system(engine, mlip_batch_system(batch));
+    assert_same_outcome(&found, &expected, s.n_atoms, 5e-5);
+    mlip_batch_destroy(&batch);
+    mlip_engine_destroy(&engine);
+}
+
+/* The filter makes the spline's error fall as the fourth power of the spacing. */
+static void a_fine_table_is_the_network_itself(void **state)
+{
+    (void)state;
+    mlip_model *model = make_model("'channels': 5, 'table_intervals': 2000", 1);
+    const structure s = random_crystal(4, 3, 8);
+    double expected[MAX_ATOMS];
+    oracle_energy(model, &s, true, expected);
+    const outcome found = evaluate(model, &s);
+    assert_all_near(found.atom_energy, expected, 4, 1e-8);
+    mlip_model_destroy(&model);
+}
+
+static void a_plain_first_block_leaves_a_lone_atom_at_its_reference(void **state)
+{
+    (void)state;
+    mlip_model *model = make_model(
+        "'channels': 5, 'first_block': 'plain', 'reference_energies': [-3, -2041.5, 1]", 1);
+    const structure s = {1, {0}, {1}, {{0}}, {false}};
+    assert_near(evaluate(model, &s).energy, -2041.5, 0);
+    mlip_model_destroy(&model);
+}
+
+static void takes_89_elements(void **state)
+{
+    (void)state;
+    char shape[1000] = "'channels': 6, 'zbl': true, 'elements': ['H'";
+    for (int z = 2; z <= 89; z++)
+        snprintf(shape + strlen(shape), sizeof shape - strlen(shape), ", '%s'%s",
+                 mlip_element_symbol(z), z == 89 ? "]" : "");
+    mlip_model *model = make_model(shape, 1);
+    structure s = random_crystal(5, 1, 9);
+    for (int i = 0; i < s.n_atoms; i++)
+        s.element[i] = 88 - 22 * i;
+    assert_matches_oracle(model, &s);
+    mlip_model_destroy(&model);
+}
+
+int main(void)
+{
+    const struct CMUnitTest on_each[] = {
+        cmocka_unit_test(matches_the_oracle),
+        cmocka_unit_test(forces_are_minus_the_gradient),
+        cmocka_unit_test(virial_is_minus_the_strain_derivative),
+        cmocka_unit_test(turns_with_the_atoms),
+        cmocka_unit_test(ignores_order_and_origin),
+        cmocka_unit_test(a_supercell_repeats_its_cell),
+        cmocka_unit_test(fades_smoothly_at_the_cutoff),
+        cmocka_unit_test(mixed_precision_follows_double_far_from_the_origin),
+    };
+    const struct CMUnitTest once[] = {
+        cmocka_unit_test(a_fine_table_is_the_network_itself),
+        cmocka_unit_test(a_plain_first_block_leaves_a_lone_atom_at_its_reference),
+        cmocka_unit_test(takes_89_elements),
+    };
+    return run_on_each_model(on_each, LENGTH(on_each)) + cmocka_run_group_tests(once, NULL, NULL) >
+           0;
+}

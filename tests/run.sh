@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Sets up, builds and runs every test and every linter.
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../scripts/common.sh"
+
+run_tests() { (cd "$1" && ctest --parallel "$jobs" --output-on-failure --no-tests=error); }
+
+"$root/scripts/setup.sh" --tests
+build_with_lammps -DMLIP_TESTS=on -DMLIP_WERROR=on
+[[ -x $root/build/tests/test_lammps ]] || die "there is no lmp to test; set LAMMPS_EXECUTABLE"
+run_tests "$root/build"
+
+say "the quickstart, briefly"
+"$root/examples/quickstart.sh" --brief
+
+# The instruction sets share their source, so the sanitizers need to see only one.
+say "AddressSanitizer and UndefinedBehaviorSanitizer"
+build_project "$root/build/sanitize" -DMLIP_TESTS=on -DMLIP_SANITIZE=on \
+    -DMLIP_INSTRUCTION_SETS=baseline -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-g1
+run_tests "$root/build/sanitize"
+
+"$root/scripts/lint.sh"
+say "all tests and checks passed"

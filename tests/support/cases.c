@@ -1,0 +1,31 @@
+#include "support/cases.h"
+
+/* Channel counts lie around the widths of the lanes, where padding goes wrong. */
+static const char *const shapes[] = {
+    "'channels': 16, 'reference_energies': [-1.5, -0.4, 0.3]",
+    "'channels': 17, 'hidden_l': 0, 'zbl': true, 'readout_width': 5",
+    "'channels': 7, 'hidden_l': 2, 'layers': 3, 'first_block': 'plain', 'message_norm': 5",
+    "'channels': 33, 'layers': 1, 'radial_layers': 1, 'envelope_power': 6",
+    "'channels': 1, 'layers': 4, 'max_l': 2, 'correlation': 2, 'radial_basis': 3",
+    "'channels': 9, 'hidden_l': 2, 'max_l': 2, 'correlation': 1, 'layers': 3, 'radial_layers': 0",
+    "'channels': 4, 'hidden_l': 0, 'max_l': 0, 'first_block': 'plain', 'zbl': true, 'cutoff': 2.1",
+    "'channels': 8, 'max_l': 1, 'layers': 4, 'cutoff': 5.6, 'message_norm': 8",
+};
+
+int run_on_each_model(const struct CMUnitTest *tests, size_t count)
+{
+    int failed = 0;
+    struct CMUnitTest *group = calloc(count, sizeof *group);
+    for (size_t i = 0; i < LENGTH(shapes); i++) {
+        mlip_model *model = make_model(shapes[i], 11 + i);
+        for (size_t k = 0; k < count; k++) {
+            group[k] = tests[k];
+            group[k].initial_state = model;
+        }
+        printf("model: %s\n", shapes[i]);
+        failed += _cmocka_run_group_tests(shapes[i], group, count, NULL, NULL);
+        mlip_model_destroy(&model);
+    }
+    free(group);
+    return failed;
+}

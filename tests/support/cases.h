@@ -1,0 +1,10 @@
+/* The shapes that every test of the engine runs on. */
+#ifndef TESTS_CASES_H
+#define TESTS_CASES_H
+
+#include "support/structure.h"
+
+/* Runs each test on each shape, with the model as its state, and returns the number that failed. */
+int run_on_each_model(const struct CMUnitTest *tests, size_t count);
+
+#endif

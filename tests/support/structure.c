@@ -1,0 +1,158 @@
+#include "support/structure.h"
+
+#include "support/random.h"
+#include "support/vector.h"
+
+#include <jansson.h>
+
+static bool is_crowded(const structure *s, size_t atom)
+{
+    for (size_t other = 0; other < atom; other++)
+        for (int image = 0; image < 27; image++) {
+            const int shift[3] = {image % 3 - 1, image / 3 % 3 - 1, image / 9 - 1};
+            double d[3];
+            for (size_t x = 0; x < 3; x++)
+                d[x] = s->position[3 * other + x] - s->position[3 * atom + x] +
+                       shift[0] * s->cell[0][x] + shift[1] * s->cell[1][x] +
+                       shift[2] * s->cell[2][x];
+            if (mlip_length(d) < 1.2)
+                return true;
+        }
+    return false;
+}
+
+structure random_crystal(int n_atoms, int n_elements, uint64_t seed)
+{
+    const double a = cbrt(13.0 * n_atoms);
+    structure s = {.n_atoms = n_atoms,
+                   .cell = {{1.1 * a, 0, 0}, {0.2 * a, a, 0}, {-0.15 * a, 0.25 * a, 0.9 * a}},
+                   .periodic = {true, true, true}};
+    for (size_t i = 0; i < (size_t)n_atoms; i++) {
+        s.element[i] = (int32_t)i % n_elements;
+        do {
+            double u[3];
+            for (int k = 0; k < 3; k++)
+                u[k] = mlip_random_uniform(&seed);
+            for (size_t x = 0; x < 3; x++)
+                s.position[3 * i + x] =
+                    u[0] * s.cell[0][x] + u[1] * s.cell[1][x] + u[2] * s.cell[2][x];
+        } while (is_crowded(&s, i));
+    }
+    return s;
+}
+
+structure supercell(const structure *s, int na, int nb, int nc)
+{
+    const int repeats[3] = {na, nb, nc};
+    structure big = *s;
+    big.n_atoms = s->n_atoms * na * nb * nc;
+    assert_true(big.n_atoms <= MAX_ATOMS);
+    for (int i = 0; i < big.n_atoms; i++) {
+        const int copy = i / s->n_atoms, own = i % s->n_atoms;
+        const int shift[3] = {copy % na, copy / na % nb, copy / (na * nb)};
+        big.element[i] = s->element[own];
+        for (int x = 0; x < 3; x++)
+            big.position[3 * i + x] = s->position[3 * own + x] + shift[0] * s->cell[0][x] +
+                                      shift[1] * s->cell[1][x] + shift[2] * s->cell[2][x];
+    }
+    for (int k = 0; k < 9; k++)
+        big.cell[k / 3][k % 3] *= repeats[k / 3];
+    return big;
+}
+
+structure transformed(const structure *s, double matrix[3][3])
+{
+    structure moved = *s;
+    for (size_t x = 0; x < 3; x++) {
+        for (size_t i = 0; i < (size_t)s->n_atoms; i++)
+            moved.position[3 * i + x] = mlip_dot(matrix[x], &s->position[3 * i]);
+        for (int k = 0; k < 3; k++)
+            moved.cell[k][x] = mlip_dot(matrix[x], s->cell[k]);
+    }
+    return moved;
+}
+
+mlip_frame frame_view(const structure *s)
+{
+    mlip_frame view = {.n_atoms = s->n_atoms, .position = s->position, .element = s->element};
+    memcpy(view.cell, s->cell, sizeof s->cell);
+    memcpy(view.periodic, s->periodic, sizeof s->periodic);
+    return view;
+}
+
+mlip_model *make_model(const char *shape, uint64_t seed)
+{
+    /* A later key wins. A small norm lets the cubic terms matter as much as the linear ones. */
+    char text[4000];
+    snprintf(text, sizeof text,
+             "{'elements': ['Si', 'O', 'H'], 'cutoff': 4, 'radial_width': 12, 'message_norm': 3, "
+             "'energy_scale': 0.7, 'table_intervals': 40, %s}",
+             shape);
+    for (char *quote = strchr(text, '\''); quote; quote = strchr(quote, '\''))
+        *quote = '"';
+    json_t *object = json_loads(text, 0, NULL);
+    char *settings = json_dumps(object, 0);
+    mlip_model *model = NULL;
+    assert_ok(mlip_model_create(settings, seed, &model, &err));
+    free(settings);
+    json_decref(object);
+    return model;
+}
+
+mlip_options test_options(const char *precision, int threads)
+{
+    const char *device = getenv("MLIP_TEST_DEVICE");
+    return (mlip_options){device ? device : "cpu", precision, threads};
+}
+
+mlip_engine *make_engine(const mlip_model *model, const char *precision, int threads)
+{
+    const mlip_options options = test_options(precision, threads);
+    mlip_engine *engine = NULL;
+    assert_ok(mlip_engine_create(model, &options, &engine, &err));
+    return engine;
+}
+
+mlip_batch *make_batch(const structure *s, int count, double cutoff)
+{
+    mlip_batch *batch = NULL;
+    assert_ok(mlip_batch_create(cutoff, &batch, &err));
+    for (int i = 0; i < count; i++) {
+        const mlip_frame view = frame_view(&s[i]);
+        assert_ok(mlip_batch_add(batch, &view, &err));
+    }
+    return batch;
+}
+
+outcome evaluate_system(mlip_engine *engine, const mlip_system *system)
+{
+    outcome o;
+    memset(&o, 0xff, sizeof o); /* NaN: a number that is not written must not pass as zero */
+    double *force = calloc(3 * (size_t)(system->n_atoms + system->n_ghosts) + 1, sizeof *force);
+    const mlip_result result = {&o.energy, o.virial, force, o.atom_energy, NULL};
+    assert_ok(mlip_evaluate(engine, system, &result, &err));
+    memcpy(o.force, force, 3 * (size_t)system->n_atoms * sizeof *force);
+    free(force);
+    return o;
+}
+
+outcome evaluate(const mlip_model *model, const structure *s)
+{
+    mlip_engine *engine = make_engine(model, "double", 1);
+    mlip_batch *batch = make_batch(s, 1, mlip_model_cutoff(model));
+    const outcome o = evaluate_system(engine, mlip_batch_system(batch));
+    mlip_batch_destroy(&batch);
+    mlip_engine_destroy(&engine);
+    return o;
+}
+
+void assert_same_outcome(const outcome *found, const outcome *expected, int n_atoms,
+                         double relative)
+{
+    const size_t n = (size_t)n_atoms;
+    assert_all_near(found->atom_energy, expected->atom_energy, n, relative);
+    assert_near(found->energy, expected->energy,
+                relative * n_atoms * largest_of(expected->atom_energy, n));
+    assert_all_near(found->force, expected->force, 3 * n, relative);
+    assert_all_near(found->virial, expected->virial, 6, relative);
+}

@@ -1,0 +1,134 @@
+/* mlip eval, info, init and bench, as a user runs them. */
+#include "support/files.h"
+
+static int write_inputs(void **state)
+{
+    (void)state;
+    write_morse_frames("frames.xyz", 3, 1, WITH_ALL);
+    return run("mlip init --preset mace-32 --elements Si,O --output model.bin")->status;
+}
+
+/* Labels that are the model's own predictions, off by known amounts. */
+static void eval_reports_errors_in_the_promised_units(void **state)
+{
+    (void)state;
+    mlip_model *model = NULL;
+    assert_ok(mlip_model_load("model.bin", &model, &err));
+    const structure s = rattled_rock_salt(1);
+    outcome labels = evaluate(model, &s);
+    mlip_model_destroy(&model);
+    assert_true(largest_of(labels.force, 24) > 1e-5);
+    labels.energy += 0.016;
+    labels.force[5] += 0.24;
+    labels.virial[4] += 0.06 * s.cell[0][0] * s.cell[1][1] * s.cell[2][2];
+    FILE *stream = fopen("off.xyz", "w");
+    write_frame(stream, &s, &labels, WITH_ALL);
+    write_frame(stream, &s, &labels, 0);
+    fclose(stream);
+
+    const char *out =
+        expect_status(0, run("mlip eval model.bin off.xyz --json --precision double"))->out;
+    assert_true(number_in(out, NULL, "frames") == 2 && number_in(out, NULL, "atoms") == 16);
+    assert_near(number_in(out, NULL, "energy_mae"), 2, 1e-9);
+    assert_near(number_in(out, NULL, "energy_rmse"), 2, 1e-9);
+    assert_near(number_in(out, NULL, "force_mae"), 10, 1e-9);
+    assert_near(number_in(out, NULL, "force_rmse"), 240 / sqrt(24), 1e-9);
+    assert_near(number_in(out, NULL, "stress_mae"), 1.602176634, 1e-9);
+    out =
+        expect_status(0, run("mlip eval model.bin off.xyz --json --set data.stress_key=none"))->out;
+    assert_true(isnan(number_in(out, NULL, "stress_rmse")));
+}
+
+static void eval_writes_labels_and_predictions(void **state)
+{
+    (void)state;
+    char before[1000];
+    snprintf(before, sizeof before, "%.999s",
+             expect_status(0, run("mlip eval model.bin frames.xyz --json --output out.xyz"))->out);
+    assert_string_equal(
+        expect_status(0, run("mlip eval model.bin out.xyz --json --output out.xyz"))->out, before);
+    const char *out =
+        expect_status(0, run("mlip eval model.bin out.xyz --json --set data.energy_key=mlip_energy "
+                             "--set data.forces_key=mlip_forces --set data.stress_key=mlip_stress"))
+            ->out;
+    assert_true(number_in(out, NULL, "energy_rmse") == 0 &&
+                number_in(out, NULL, "force_rmse") == 0 &&
+                number_in(out, NULL, "stress_rmse") == 0);
+}
+
+static void a_failed_eval_keeps_the_old_output(void **state)
+{
+    (void)state;
+    write_text("kept.xyz", "precious");
+    write_text("overlap.xyz", "2\n\nSi 0 0 0\nO 0 0 0\n");
+    const program_run *r =
+        expect_status(1, run("mlip eval model.bin frames.xyz overlap.xyz --output kept.xyz"));
+    assert_contains(r->err, "overlap.xyz:4: two atoms overlap");
+    assert_string_equal(run("cat kept.xyz*")->out, "precious");
+}
+
+static void info_and_bench_describe_the_model(void **state)
+{
+    (void)state;
+    expect_status(
+        0, run("mlip init --preset mace-128 --elements=H --output big.bin --set model.layers=1"));
+    const char *out = expect_status(0, run("mlip info big.bin --json"))->out;
+    assert_true(number_in(out, NULL, "cutoff") == 6 && number_in(out, NULL, "channels") == 128 &&
+                number_in(out, NULL, "layers") == 1);
+    out = expect_status(0, run("mlip info model.bin"))->out;
+    assert_contains(out, " Si O\n");
+
+    write_text("cubic.xyz", "1\nLattice=\"3 0 0 0 3 0 0 0 3\"\nSi 0 0 0\n");
+    out = expect_status(0,
+                        run("MLIP_ISA=baseline mlip bench model.bin cubic.xyz --json --device cpu"))
+              ->out;
+    assert_near(number_in(out, NULL, "edges_per_atom"), 6 + 12, 0);
+    assert_true(number_in(out, NULL, "us_per_atom") > 0 &&
+                number_in(out, NULL, "bytes_per_atom") > 0);
+    assert_contains(out, "\"cpu-baseline\"");
+}
+
+static void mistakes_get_a_status_and_a_hint(void **state)
+{
+    (void)state;
+    static const struct {
+        int status;
+        const char *command, *message;
+    } cases[] = {
+        {2, "mlip", "usage"},
+        {2, "mlip evil", "did you mean 'eval'?"},
+        {2, "mlip eval model.bin", "missing"},
+        {2, "mlip eval model.bin frames.xyz --jsn", "did you mean '--json'?"},
+        {2, "mlip eval model.bin frames.xyz --precision half", "mixed double"},
+        {2, "mlip init --elements Si", "--output is required"},
+        {2, "mlip-train --out x", "--train is required"},
+        {2, "mlip-train --train frames.xyz --out x --epochs", "needs a value"},
+        {1, "mlip init --elements Si,Qz --output x.bin", "'Qz' is an unknown element"},
+        {1, "mlip eval model.bin frames.xyz --set data.energy_ky=E",
+         "did you mean 'data.energy_key'?"},
+        {1, "mlip eval model.bin frames.xyz --set model.cutoff=3", "no effect"},
+        {1, "head -c 9000 model.bin >cut.bin; mlip info cut.bin", "cut.bin: the file is truncated"},
+        {1, "mlip eval frames.xyz model.bin", "frames.xyz: not an mlip model"},
+        {1, "mlip eval model.bin model.bin", "model.bin:1: "},
+        {1, "MLIP_ISA=vax mlip bench model.bin frames.xyz --device cpu", "baseline"},
+        {1, "mlip info model.bin >/dev/full", "cannot write"},
+        {1, "PMI_SIZE=2 mlip-train --train frames.xyz --out x", "one process"},
+    };
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        const program_run *r = expect_status(cases[i].status, run("%s", cases[i].command));
+        assert_contains(r->err, cases[i].message);
+        assert_string_equal(r->out, "");
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(eval_reports_errors_in_the_promised_units),
+        cmocka_unit_test(eval_writes_labels_and_predictions),
+        cmocka_unit_test(a_failed_eval_keeps_the_old_output),
+        cmocka_unit_test(info_and_bench_describe_the_model),
+        cmocka_unit_test(mistakes_get_a_status_and_a_hint),
+    };
+    return cmocka_run_group_tests(tests, write_inputs, NULL) > 0;
+}
