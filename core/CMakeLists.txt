@@ -21,13 +21,16 @@ add_library(mlip-core STATIC
   architectures/architectures.c architectures/mace.c
   cpu/cpu.c
   engine/backend.c engine/builder.c engine/engine.c engine/evaluate.c engine/fit.c engine/graph.c
-  engine/memory.c engine/ops.c engine/place.c engine/plan.c engine/program.c engine/run.c
+  engine/halo.c engine/memory.c engine/ops.c engine/place.c engine/plan.c engine/program.c engine/run.c
   engine/weights.c engine/workers.c
   geometry/batch.c geometry/bins.c geometry/elements.c geometry/lattice.c
-  model/load.c model/model.c model/save.c model/settings.c
-  ../support/output_file.c)
+  model/model.c model/settings.c)
 set_target_properties(mlip-core PROPERTIES OUTPUT_NAME mlip)
 target_include_directories(mlip-core PUBLIC include)
-target_link_libraries(mlip-core PRIVATE mlip-internal mlip::jansson mlip::z OpenMP::OpenMP_C m)
+target_link_libraries(mlip-core PRIVATE mlip-internal OpenMP::OpenMP_C m)
+if(NOT MLIP_ENGINE_ONLY)
+  target_sources(mlip-core PRIVATE model/json.c model/load.c model/save.c ../support/output_file.c)
+  target_link_libraries(mlip-core PRIVATE mlip::jansson mlip::z)
+endif()
 
 include(cpu/InstructionSets.cmake)

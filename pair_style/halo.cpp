@@ -14,9 +14,10 @@ size_t for_each_line(const mlip_rows &rows, Atoms atoms, Visit visit)
     const size_t size = rows.is_double ? sizeof(double) : sizeof(float), bytes = size * rows.count;
     size_t offset = 0;
     for (int k = 0; k < atoms.count; k++) {
-        const size_t atom = atoms.list ? atoms.list[k] : atoms.first + k;
+        const int atom = atoms.list ? atoms.list[k] : atoms.first + k;
+        const size_t row = rows.row ? rows.row[atom] : atom;
         for (int m = 0; m < rows.lines; m++, offset += bytes)
-            visit(static_cast<char *>(rows.data) + (atom * rows.lines + m) * rows.stride * size,
+            visit(static_cast<char *>(rows.data) + (row * rows.lines + m) * rows.stride * size,
                   offset, bytes);
     }
     return offset;

@@ -61,11 +61,24 @@ void PairMlip::forget_model()
     allocated = 0;
 }
 
+int PairMlip::rank_on_node()
+{
+    int rank = 0;
+#ifndef MPI_STUBS
+    MPI_Comm node;
+    MPI_Comm_split_type(world, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Comm_rank(node, &rank);
+    MPI_Comm_free(&node);
+#endif
+    return rank;
+}
+
 mlip_options PairMlip::read_options(int count, char **words)
 {
     // As in LAMMPS itself, a rank has one thread unless it is given more.
     const char *threads = std::getenv("OMP_NUM_THREADS");
-    mlip_options options{nullptr, nullptr, comm->nthreads > 1 || !threads ? comm->nthreads : 0};
+    mlip_options options{nullptr, nullptr, comm->nthreads > 1 || !threads ? comm->nthreads : 0,
+                         rank_on_node()};
     for (int i = 0; i < count; i += 2) {
         const std::string keyword = words[i];
         if (keyword != "device" && keyword != "precision" && keyword != "threads")
@@ -192,6 +205,19 @@ void PairMlip::warn_of_missing_pairs()
     has_warned = true;
 }
 
+// An exchange that carries nothing shows which owned atoms LAMMPS sends, whatever its comm_style.
+void PairMlip::find_border()
+{
+    border.clear();
+    rows_in_transit = nullptr;
+    comm->forward_comm(this);
+    std::sort(border.begin(), border.end());
+    border.erase(std::unique(border.begin(), border.end()), border.end());
+    border.erase(std::lower_bound(border.begin(), border.end(), atom->nlocal), border.end());
+    halo.border = border.data();
+    halo.n_border = static_cast<int32_t>(border.size());
+}
+
 // Returns whether they may have changed. Under hybrid, the list leaves out some atoms.
 bool PairMlip::copy_pairs()
 {
@@ -199,6 +225,7 @@ bool PairMlip::copy_pairs()
         return false;
     lists_built = neighbor->ncalls;
     warn_of_missing_pairs();
+    find_border();
     first_pair.assign(atom->nlocal + 1, 0);
     for (int k = 0; k < list->inum; k++)
         first_pair[list->ilist[k] + 1] = list->numneigh[list->ilist[k]];
@@ -267,11 +294,12 @@ void PairMlip::compute(int eflag, int vflag)
     // A spare row keeps each array real on a rank with no atoms, which must make the same calls.
     const size_t rows = element.size() + 1;
     atom_force.resize(3 * rows);
-    atom_energy.resize(rows);
+    atom_energy.resize(eflag_atom ? rows : 0);
     atom_virial.resize(vflag_atom ? 6 * rows : 0);
 
     double energy = 0, sums[6] = {0};
-    const mlip_result result{&energy, sums, atom_force.data(), atom_energy.data(),
+    const mlip_result result{&energy, sums, atom_force.data(),
+                             eflag_atom ? atom_energy.data() : nullptr,
                              vflag_atom ? atom_virial.data() : nullptr};
     mlip_error err;
     if (mlip_evaluate(engine, &system, &result, &err) != MLIP_OK)
@@ -292,12 +320,16 @@ double PairMlip::memory_usage()
 int PairMlip::pack_forward_comm(int count, int *atoms, double *buffer, int /*shifts*/,
                                 int * /*image*/)
 {
-    return pack_rows(*rows_in_transit, {count, atoms, 0}, buffer);
+    if (rows_in_transit)
+        return pack_rows(*rows_in_transit, {count, atoms, 0}, buffer);
+    border.insert(border.end(), atoms, atoms + count);
+    return 0;
 }
 
 void PairMlip::unpack_forward_comm(int count, int first, double *buffer)
 {
-    unpack_rows(*rows_in_transit, {count, nullptr, first}, buffer);
+    if (rows_in_transit)
+        unpack_rows(*rows_in_transit, {count, nullptr, first}, buffer);
 }
 
 int PairMlip::pack_reverse_comm(int count, int first, double *buffer)

@@ -40,6 +40,8 @@ class PairMlip : public LAMMPS_NS::Pair
     int32_t element_named(const std::string &symbol);
     void warn_of_missing_pairs();
     bool copy_pairs();
+    void find_border();
+    int rank_on_node();
     mlip_system describe_system();
     void tally(double energy, const double sums[6]);
     [[noreturn]] void stop_run(const mlip_error &err);
@@ -51,7 +53,8 @@ class PairMlip : public LAMMPS_NS::Pair
     std::vector<int32_t> element_of_type; // from type 1 on; MLIP_ABSENT for NULL
 
     mlip_halo halo{};
-    const mlip_rows *rows_in_transit = nullptr;
+    const mlip_rows *rows_in_transit = nullptr; // null while the border is being found
+    std::vector<int32_t> border;
 
     LAMMPS_NS::bigint lists_built =
         -1; // when the pairs were copied; -1 before any run's first call

@@ -1,5 +1,6 @@
 add_library(mlip-trainer STATIC
   base/base.c base/text.c
+  commands/options.c
   config/config.c config/keys.c config/yaml.c
   data/columns.c data/dataset.c data/dump.c data/dump_box.c data/extxyz.c data/extxyz_header.c
   data/extxyz_labels.c data/extxyz_write.c data/labels.c data/lines.c data/summary.c
@@ -8,8 +9,8 @@ add_library(mlip-trainer STATIC
 target_include_directories(mlip-trainer PUBLIC . ..)
 target_link_libraries(mlip-trainer PUBLIC mlip-core mlip::jansson mlip::yaml mlip::z m)
 
-add_executable(mlip-train commands/mlip_train.c commands/options.c)
-add_executable(mlip commands/mlip.c commands/options.c
+add_executable(mlip-train commands/mlip_train.c)
+add_executable(mlip commands/mlip.c
   commands/commands.c commands/bench.c commands/eval.c commands/info.c commands/init.c)
 target_link_libraries(mlip-train PRIVATE mlip-trainer)
 target_link_libraries(mlip PRIVATE mlip-trainer)

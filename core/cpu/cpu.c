@@ -106,6 +106,13 @@ static void cpu_copy(mlip_backend *self, void *to, const void *from, size_t byte
     memcpy(to, from, bytes);
 }
 
+static mlip_status cpu_finish(mlip_backend *self, mlip_error *err)
+{
+    (void)self;
+    (void)err;
+    return MLIP_OK;
+}
+
 static void cpu_destroy(mlip_backend *self)
 {
     free(self);
@@ -130,8 +137,10 @@ static mlip_status choose_instruction_set(instruction_set *chosen, mlip_error *e
                      usable);
 }
 
-mlip_status mlip_cpu_create(bool is_double, int threads, mlip_backend **backend, mlip_error *err)
+mlip_status mlip_cpu_create(const mlip_device_request *request, mlip_backend **backend,
+                            mlip_error *err)
 {
+    const int threads = request->threads;
     if (threads < 0 || threads > MAX_THREADS)
         return mlip_fail(err, MLIP_ERROR_INPUT, "%d threads; the limit is %d", threads,
                          MAX_THREADS);
@@ -141,8 +150,8 @@ mlip_status mlip_cpu_create(bool is_double, int threads, mlip_backend **backend,
     if (!cpu)
         return mlip_out_of_memory(err);
 
-    const size_t real_size = is_double ? sizeof(double) : sizeof(float);
-    cpu->kernels = is_double ? set.in_double : set.in_float;
+    const size_t real_size = request->is_double ? sizeof(double) : sizeof(float);
+    cpu->kernels = request->is_double ? set.in_double : set.in_float;
     cpu->table = (mlip_backend){
         .real_size = real_size,
         .lanes = set.vector_bytes / (int)real_size,
@@ -156,6 +165,7 @@ mlip_status mlip_cpu_create(bool is_double, int threads, mlip_backend **backend,
         .download = cpu_copy,
         .launch = cpu_launch,
         .multiply = cpu_multiply,
+        .finish = cpu_finish,
         .destroy = cpu_destroy,
     };
     snprintf(cpu->table.name, sizeof cpu->table.name, "cpu-%s", set.name);

@@ -4,6 +4,7 @@
 #include "engine/backend.h"
 
 /* Takes the widest instruction set that the processor has, or the one that MLIP_ISA names. */
-mlip_status mlip_cpu_create(bool is_double, int threads, mlip_backend **backend, mlip_error *err);
+mlip_status mlip_cpu_create(const mlip_device_request *request, mlip_backend **backend,
+                            mlip_error *err);
 
 #endif

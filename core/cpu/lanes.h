@@ -62,12 +62,10 @@ KERNEL_INLINE lane lane_exp(lane x)
     return x;
 }
 
-KERNEL_INLINE real lane_sum(lane x)
+KERNEL_INLINE void lane_sum_into(real *target, lane x)
 {
-    real sum = 0;
     for (int i = 0; i < LANES; i++)
-        sum += x[i];
-    return sum;
+        *target += x[i];
 }
 
 KERNEL_INLINE void lane_accumulate(real *at, lane x)

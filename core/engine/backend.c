@@ -1,22 +1,55 @@
+/* Chooses the back end. */
 #include "engine/backend.h"
 
 #include "cpu/cpu.h"
 #include "support/error.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+/* The launcher knows best: it also counts other partitions and programs. Under mpirun inside a
+ * SLURM job, SLURM's own number is the same for every rank, so it comes last. */
+static int node_rank(const mlip_options *options)
+{
+    static const char *const names[] = {"OMPI_COMM_WORLD_LOCAL_RANK",
+                                        "MV2_COMM_WORLD_LOCAL_RANK",
+                                        "MPI_LOCALRANKID",
+                                        "PALS_LOCAL_RANKID",
+                                        "PMI_LOCAL_RANK",
+                                        "FLUX_TASK_LOCAL_ID",
+                                        "SLURM_LOCALID"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        const char *value = getenv(names[i]);
+        if (value && *value)
+            return (int)(strtoul(value, NULL, 10) % INT32_MAX);
+    }
+    return options->node_rank > 0 ? options->node_rank : 0;
+}
+
+static const char *best_device(void)
+{
+    if (mlip_cuda_has_gpu())
+        return "cuda";
+    return mlip_kokkos_has_gpu() ? "kokkos" : "cpu";
+}
 
 mlip_status mlip_backend_create(const mlip_options *options, mlip_backend **backend,
                                 mlip_error *err)
 {
     const char *precision = options->precision ? options->precision : "mixed";
-    const char *device = options->device ? options->device : "auto";
-    const bool is_double = strcmp(precision, "double") == 0;
-    if (!is_double && strcmp(precision, "mixed") != 0)
+    const mlip_device_request request = {.is_double = strcmp(precision, "double") == 0,
+                                         .node_rank = node_rank(options),
+                                         .threads = options->threads};
+    if (!request.is_double && strcmp(precision, "mixed") != 0)
         return mlip_fail(err, MLIP_ERROR_INPUT, "unknown precision '%s'; use mixed or double",
                          precision);
-    if (strcmp(device, "auto") == 0 || strcmp(device, "cpu") == 0)
-        return mlip_cpu_create(is_double, options->threads, backend, err);
-    if (strcmp(device, "cuda") == 0 || strcmp(device, "kokkos") == 0)
-        return mlip_fail(err, MLIP_ERROR_DEVICE, "this build has no %s back end; use cpu", device);
+    const char *device =
+        options->device && strcmp(options->device, "auto") != 0 ? options->device : best_device();
+    if (strcmp(device, "cpu") == 0)
+        return mlip_cpu_create(&request, backend, err);
+    if (strcmp(device, "cuda") == 0)
+        return mlip_cuda_create(&request, backend, err);
+    if (strcmp(device, "kokkos") == 0)
+        return mlip_kokkos_create(&request, backend, err);
     return mlip_fail(err, MLIP_ERROR_INPUT, "unknown device '%s'; use cpu, cuda or kokkos", device);
 }

@@ -17,26 +17,24 @@ typedef struct {
     int32_t width; /* of a lane kernel: channels that the back end may share out within a row */
 } mlip_launch;
 
-/* C[m][n] = scale * A[m][k] B[k][n], or that added to C. Row-major; n is whole lanes. */
-typedef struct {
-    int64_t m, n, k;
-    const void *a, *b;
-    void *c;
-    int64_t a_pitch, b_pitch, c_pitch;
-    double scale;
-    bool adds;
-    bool transpose_a; /* A is stored [k][m]: this is a weight gradient, and it adds */
-    /* Unless NULL, the weight matrix (B, or C for a gradient) is a stack with one for each element.
-     * Each atom in turn has rows_per_atom rows of A; an absent atom counts as element 0. */
-    const int32_t *element;
-    int32_t rows_per_atom;
-} mlip_product;
+/* A matrix product as a launch of product_patch. */
+static inline mlip_launch mlip_product_launch(const mlip_product *p)
+{
+    const int64_t span = MLIP_PRODUCT_SPAN(p),
+                  spans = ((p->transpose_a ? p->k : p->m) + span - 1) / span;
+    const mlip_launch launch = {MLIP_KERNEL_product_patch,       false,        p, 0,
+                                spans * MLIP_PATCHES_IN_SPAN(p), (int32_t)p->n};
+    return launch;
+}
 
 typedef struct mlip_backend mlip_backend;
 
-/* Workers are host threads. Each takes a fixed share of the atoms and may call at any time. */
+/* Workers are host threads. Each takes a fixed share of the atoms and may call at any time.
+ *
+ * Calls take effect in order, but a device may return before they have. Only download and finish
+ * wait. A failure is remembered, makes later calls do nothing, and is reported by finish. */
 struct mlip_backend {
-    char name[128];
+    char name[320];
     size_t real_size;  /* bytes */
     int lanes;         /* channels are padded to a multiple of this */
     int workers;       /* more than one only if on_host */
@@ -50,11 +48,26 @@ struct mlip_backend {
     void (*download)(mlip_backend *self, void *host, const void *memory, size_t bytes);
     void (*launch)(mlip_backend *self, const mlip_launch *launch);
     void (*multiply)(mlip_backend *self, const mlip_product *product);
+    mlip_status (*finish)(mlip_backend *self, mlip_error *err);
     void (*destroy)(mlip_backend *self);
 };
 
 mlip_status mlip_backend_create(const mlip_options *options, mlip_backend **backend,
                                 mlip_error *err);
+
+/* What kokkos/ supplies, or its absent.c where that was not built. */
+typedef struct {
+    bool is_double;
+    int node_rank; /* this process's place among those on its node */
+    int threads;   /* for a back end that runs on the host; 0 for its default */
+} mlip_device_request;
+
+bool mlip_cuda_has_gpu(void);
+bool mlip_kokkos_has_gpu(void);
+mlip_status mlip_cuda_create(const mlip_device_request *request, mlip_backend **backend,
+                             mlip_error *err);
+mlip_status mlip_kokkos_create(const mlip_device_request *request, mlip_backend **backend,
+                               mlip_error *err);
 
 #ifdef __cplusplus
 }

@@ -45,6 +45,9 @@ void mlip_engine_destroy(mlip_engine **engine)
     mlip_pool_release(&e->pool);
     if (e->backend)
         e->backend->destroy(e->backend);
+    free(e->halo_stage.border.at);
+    free(e->halo_stage.row.at);
+    free(e->halo_stage.host.at);
     free(e->worker);
     free(e->program);
     free(e);

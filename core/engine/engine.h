@@ -5,6 +5,7 @@
 #include "engine/memory.h"
 #include "engine/plan.h"
 #include "model/settings.h"
+#include "support/array.h"
 
 /* Each worker adds into buffers of its own. They are merged into the first worker's in a fixed
  * order, so the same number of workers gives the same bits. */
@@ -14,6 +15,14 @@ typedef struct {
     mlip_buffer sums;                 /* doubles: [frames][MLIP_FRAME_SUMS], then the forces */
     mlip_buffer weight_gradient;
 } mlip_worker;
+
+/* The rows that a device sends through the host for the halo: the border's, then the ghosts'. */
+typedef struct {
+    int32_t n_border;
+    MLIP_ARRAY(int32_t) border, row; /* row is as in mlip_rows */
+    MLIP_ARRAY(char) host;
+    mlip_buffer index, packed;
+} mlip_halo_stage;
 
 struct mlip_engine {
     mlip_settings settings;
@@ -36,6 +45,7 @@ struct mlip_engine {
     int64_t n_edges;
     mlip_buffer position, element, frame, first_pair, sender, shift, cell;
     mlip_buffer census, range, edge, edge_slope, atom_energy, atom_virial;
+    mlip_halo_stage halo_stage;
 };
 
 /* ---- workers.c ---- */
@@ -61,12 +71,18 @@ void mlip_merge_sums(mlip_engine *engine, mlip_sums sums);
 
 /* ---- graph.c ---- */
 
-/* Checks and stages the system, and forms its edges. `overlap` is the first of two atoms on one
+/* Checks and stages the system, and counts its edges. `overlap` is the first of two atoms on one
  * spot or -1, and then the second: that fault has to wait until the halo calls are done. */
-mlip_status mlip_graph_form(mlip_engine *engine, const mlip_system *system, int32_t overlap[2],
-                            mlip_error *err);
+mlip_status mlip_graph_count(mlip_engine *engine, const mlip_system *system, int32_t overlap[2],
+                             mlip_error *err);
 /* Launches a kernel over each worker's atoms, with that worker's sums. */
 void mlip_graph_launch(mlip_engine *engine, mlip_kernel kernel);
+
+/* ---- halo.c ---- */
+
+/* Sets up the stage for a new list of pairs. */
+mlip_status mlip_halo_prepare(mlip_engine *engine, mlip_error *err);
+void mlip_halo_exchange(mlip_engine *engine, const mlip_block *block, void *data, bool to_owners);
 
 /* ---- run.c, ops.c ---- */
 
@@ -101,6 +117,14 @@ mlip_status mlip_weights_download(mlip_engine *engine, const void *from, mlip_mo
 /* Leaves energies, and forces and virials if the run finds them, in the first worker's sums. */
 mlip_status mlip_predict(mlip_engine *engine, const mlip_system *system, mlip_run run,
                          bool per_atom_virial, mlip_error *err);
+
+/* Reads a host array of the back end's reals. */
+static inline double mlip_real_at(const mlip_engine *engine, const void *array, size_t index)
+{
+    if (engine->backend->real_size == sizeof(float))
+        return ((const float *)array)[index];
+    return ((const double *)array)[index];
+}
 
 static inline void *mlip_reals_after(const mlip_engine *engine, const void *array, size_t count)
 {

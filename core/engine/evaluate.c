@@ -30,21 +30,34 @@ static mlip_status report_bad_pair(const mlip_system *system, const int32_t pair
     return MLIP_ERROR_OVERLAP;
 }
 
+/* All at once, so that a refusal can give the whole size. */
+static mlip_status reserve_for_edges(mlip_engine *engine, mlip_run run, size_t n_sums,
+                                     bool per_atom_virial, mlip_error *err)
+{
+    mlip_pool *pool = &engine->pool;
+    const size_t bytes = (size_t)engine->n_edges * engine->backend->real_size;
+    engine->graph.edge = mlip_reserve(pool, &engine->edge, bytes * MLIP_EDGE_REALS);
+    engine->graph.edge_slope = mlip_reserve(pool, &engine->edge_slope, bytes * MLIP_N_HARMONICS);
+    for (int w = 0; w < engine->backend->workers; w++)
+        mlip_reserve(pool, &engine->worker[w].sums, n_sums * sizeof(double));
+    if (per_atom_virial)
+        engine->graph.atom_virial = mlip_reserve(
+            pool, &engine->atom_virial, 6 * sizeof(double) * (size_t)engine->system.n_atoms);
+    return mlip_engine_reserve(engine, run, err);
+}
+
 mlip_status mlip_predict(mlip_engine *engine, const mlip_system *system, mlip_run run,
                          bool per_atom_virial, mlip_error *err)
 {
     int32_t overlap[2];
-    MLIP_TRY(mlip_graph_form(engine, system, overlap, err));
-    const size_t n_atoms = (size_t)system->n_atoms;
+    MLIP_TRY(mlip_graph_count(engine, system, overlap, err));
     const size_t n_frame_sums = (size_t)system->n_frames * MLIP_FRAME_SUMS;
     const mlip_sums sums = {.member = offsetof(mlip_worker, sums),
-                            .count = n_frame_sums + 3 * (n_atoms + (size_t)system->n_ghosts),
+                            .count = n_frame_sums +
+                                     3 * ((size_t)system->n_atoms + (size_t)system->n_ghosts),
                             .is_double = true};
-    for (int w = 0; w < engine->backend->workers; w++)
-        mlip_reserve(&engine->pool, &engine->worker[w].sums, sums.count * sizeof(double));
-    if (per_atom_virial)
-        engine->graph.atom_virial =
-            mlip_reserve(&engine->pool, &engine->atom_virial, 6 * n_atoms * sizeof(double));
+    MLIP_TRY(reserve_for_edges(engine, run, sums.count, per_atom_virial, err));
+    mlip_graph_launch(engine, MLIP_KERNEL_form_edges);
     MLIP_TRY(mlip_engine_run(engine, run, err));
 
     engine->graph.frame_sum = engine->worker[0].sums.data;
@@ -66,8 +79,8 @@ static void download(const mlip_engine *engine, double *host, const double *memo
  * forces too. */
 static bool download_frames(const mlip_engine *engine, const mlip_result *result)
 {
-    enum { AT_ONCE = 512 };
-    double sums[AT_ONCE][MLIP_FRAME_SUMS];
+    enum { AT_ONCE = 128 };
+    double sums[AT_ONCE][MLIP_FRAME_SUMS] = {{0}};
     const size_t n_frames = (size_t)engine->system.n_frames;
     bool is_finite = true;
     for (size_t f = 0; f < n_frames; f++) {
@@ -106,8 +119,12 @@ mlip_status mlip_evaluate(mlip_engine *engine, const mlip_system *system, const 
     download(engine, result->atom_energy, engine->graph.atom_energy, n_atoms);
     download(engine, result->atom_virial, engine->graph.atom_virial, 6 * n_atoms);
     download(engine, result->force, engine->graph.force, 3 * (n_atoms + (size_t)system->n_ghosts));
+    MLIP_TRY(engine->backend->finish(engine->backend, err));
     if (result->force && system->halo)
-        system->halo->to_owners(system->halo->context, &(mlip_rows){result->force, true, 1, 3, 3});
+        system->halo->to_owners(
+            system->halo->context,
+            &(mlip_rows){
+                .data = result->force, .is_double = true, .lines = 1, .count = 3, .stride = 3});
     if (status != MLIP_OK || is_finite)
         return status;
 

@@ -17,7 +17,7 @@ struct mlip_fit {
     mlip_buffer mean, variance, average; /* laid out like the weights */
     mlip_buffer energy, force, virial, weight;
     mlip_buffer energy_seed, force_seed, virial_seed, squared_error, chunk_squares;
-    double *host_chunk_squares;
+    void *host_chunk_squares;
     double gradient_norm; /* NaN while there is no gradient to apply */
     int64_t n_updates;
 };
@@ -118,31 +118,16 @@ static mlip_status find_loss(mlip_fit *fit, const mlip_labels *labels, double *s
     engine->graph.virial_seed = args.virial_seed;
 
     backend->download(backend, squared_error, args.squared_error, MLIP_N_LABELS * frames);
+    MLIP_TRY(backend->finish(backend, err));
     for (int64_t i = 0; i < MLIP_N_LABELS * (int64_t)engine->system.n_frames; i++)
         if (!isfinite(squared_error[i]))
             return mlip_fail(err, MLIP_ERROR_NOT_FINITE, "the loss is not finite");
     return MLIP_OK;
 }
 
-static double gradient_norm(mlip_fit *fit)
-{
-    mlip_engine *engine = fit->engine;
-    const mlip_array_args args = {.to = fit->chunk_squares.data,
-                                  .from = engine->worker[0].weight_gradient.data};
-    mlip_launch_shared(engine, (mlip_launch){.kernel = MLIP_KERNEL_square_sum,
-                                             .args = &args,
-                                             .count = (int64_t)n_chunks(fit),
-                                             .width = engine->backend->lanes});
-    engine->backend->download(engine->backend, fit->host_chunk_squares, args.to,
-                              n_chunks(fit) * sizeof(double));
-    double sum = 0;
-    for (size_t i = 0; i < n_chunks(fit); i++)
-        sum += fit->host_chunk_squares[i];
-    return sqrt(sum);
-}
-
-mlip_status mlip_fit_gradient(mlip_fit *fit, const mlip_system *system, const mlip_labels *labels,
-                              double *squared_error, mlip_error *err)
+mlip_status mlip_fit_start_gradient(mlip_fit *fit, const mlip_system *system,
+                                    const mlip_labels *labels, double *squared_error,
+                                    mlip_error *err)
 {
     mlip_engine *engine = fit->engine;
     fit->gradient_norm = NAN;
@@ -160,22 +145,38 @@ mlip_status mlip_fit_gradient(mlip_fit *fit, const mlip_system *system, const ml
     mlip_clear_sums(engine, gradient);
     MLIP_TRY(mlip_engine_run(engine, is_dual ? MLIP_RUN_DUAL_GRADIENT : MLIP_RUN_GRADIENT, err));
     mlip_merge_sums(engine, gradient);
-    fit->gradient_norm = gradient_norm(fit);
-    if (!isfinite(fit->gradient_norm))
-        return mlip_fail(err, MLIP_ERROR_NOT_FINITE, "the gradient of the loss is not finite");
     return MLIP_OK;
 }
 
-double mlip_fit_gradient_norm(const mlip_fit *fit)
+mlip_status mlip_fit_finish_gradient(mlip_fit *fit, double *norm, mlip_error *err)
 {
-    return fit->gradient_norm;
+    mlip_engine *engine = fit->engine;
+    mlip_backend *backend = engine->backend;
+    const size_t bytes = n_chunks(fit) * backend->real_size;
+    const mlip_array_args args = {.to = fit->chunk_squares.data,
+                                  .from = engine->worker[0].weight_gradient.data,
+                                  .columns = MLIP_NORM_CHUNK};
+    backend->clear(backend, args.to, bytes);
+    mlip_launch_shared(engine, (mlip_launch){.kernel = MLIP_KERNEL_square_sum,
+                                             .args = &args,
+                                             .count = (int64_t)n_chunks(fit),
+                                             .width = backend->lanes});
+    backend->download(backend, fit->host_chunk_squares, args.to, bytes);
+    MLIP_TRY(backend->finish(backend, err));
+    double sum = 0;
+    for (size_t i = 0; i < n_chunks(fit); i++)
+        sum += mlip_real_at(engine, fit->host_chunk_squares, i);
+    *norm = fit->gradient_norm = sqrt(sum);
+    if (!isfinite(*norm))
+        return mlip_fail(err, MLIP_ERROR_NOT_FINITE, "the gradient of the loss is not finite");
+    return MLIP_OK;
 }
 
 mlip_status mlip_fit_update(mlip_fit *fit, const mlip_update *update, mlip_error *err)
 {
     mlip_engine *engine = fit->engine;
     if (!isfinite(fit->gradient_norm))
-        return mlip_fail(err, MLIP_ERROR_INPUT, "there is no gradient to apply");
+        return mlip_fail(err, MLIP_ERROR_INPUT, "there is no finished gradient to apply");
     const double n = (double)++fit->n_updates;
     const double root_correction = sqrt(1 - pow(update->beta2, n));
     const bool clips = update->max_norm > 0 && fit->gradient_norm > update->max_norm;

@@ -74,18 +74,20 @@ static void stage_system(mlip_engine *e, bool same_pairs)
     };
 }
 
-mlip_status mlip_graph_form(mlip_engine *engine, const mlip_system *system, int32_t overlap[2],
-                            mlip_error *err)
+mlip_status mlip_graph_count(mlip_engine *engine, const mlip_system *system, int32_t overlap[2],
+                             mlip_error *err)
 {
-    const bool same_pairs = system->same_pairs && engine->has_pairs &&
-                            system->n_atoms == engine->system.n_atoms &&
-                            system->n_ghosts == engine->system.n_ghosts;
+    const bool same_pairs =
+        system->same_pairs && engine->has_pairs && system->n_atoms == engine->system.n_atoms &&
+        system->n_ghosts == engine->system.n_ghosts && system->halo == engine->system.halo;
     engine->has_pairs = false;
     MLIP_TRY(check_atoms(engine, system, err));
     if (!same_pairs)
         MLIP_TRY(check_pairs(system, err));
     engine->system = *system;
     stage_system(engine, same_pairs);
+    if (!same_pairs)
+        MLIP_TRY(mlip_halo_prepare(engine, err));
     MLIP_TRY(mlip_pool_check(&engine->pool, err));
     engine->has_pairs = true;
 
@@ -93,16 +95,10 @@ mlip_status mlip_graph_form(mlip_engine *engine, const mlip_system *system, int3
     mlip_graph_launch(engine, MLIP_KERNEL_count_edges);
     mlip_census census;
     engine->backend->download(engine->backend, &census, engine->graph.census, sizeof census);
+    MLIP_TRY(engine->backend->finish(engine->backend, err));
     engine->n_edges = census.n_edges;
     for (int i = 0; i < 2; i++)
         overlap[i] = census.n_overlaps ? census.overlap[i] : -1;
-
-    const size_t bytes = (size_t)census.n_edges * engine->backend->real_size;
-    engine->graph.edge = mlip_reserve(&engine->pool, &engine->edge, bytes * MLIP_EDGE_REALS);
-    engine->graph.edge_slope =
-        mlip_reserve(&engine->pool, &engine->edge_slope, bytes * MLIP_N_HARMONICS);
-    MLIP_TRY(mlip_pool_check(&engine->pool, err));
-    mlip_graph_launch(engine, MLIP_KERNEL_form_edges);
     return MLIP_OK;
 }
 

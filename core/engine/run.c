@@ -112,18 +112,10 @@ static mlip_sums sums_of(const mlip_engine *engine, const mlip_plan *plan, int b
 
 static void exchange(mlip_engine *engine, const mlip_plan *plan, const mlip_step *step)
 {
-    const mlip_halo *halo = engine->system.halo;
-    if (!halo)
-        return;
     const bool to_owners = step->kind == MLIP_STEP_TO_OWNERS;
-    const mlip_block *block = &engine->program->block[step->target];
     const mlip_tile whole = {.engine = engine, .plan = plan};
-    const mlip_rows rows = {.data = mlip_tile_view(&whole, step->target, to_owners).data,
-                            .is_double = engine->backend->real_size == sizeof(double),
-                            .lines = 2 * block->l + 1,
-                            .count = block->channels,
-                            .stride = block->width};
-    (to_owners ? halo->to_owners : halo->to_ghosts)(halo->context, &rows);
+    mlip_halo_exchange(engine, &engine->program->block[step->target],
+                       mlip_tile_view(&whole, step->target, to_owners).data, to_owners);
 }
 
 mlip_status mlip_engine_run(mlip_engine *engine, mlip_run run, mlip_error *err)

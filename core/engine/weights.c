@@ -16,13 +16,6 @@ static void set_real(const mlip_engine *engine, void *array, size_t index, doubl
         ((double *)array)[index] = value;
 }
 
-static double get_real(const mlip_engine *engine, const void *array, size_t index)
-{
-    if (engine->backend->real_size == sizeof(float))
-        return ((const float *)array)[index];
-    return ((const double *)array)[index];
-}
-
 /* Copies one op's weights from `plain` to `padded`, or from `padded` to `unpadded`. */
 static void copy_tensor(const mlip_engine *engine, const mlip_op *op, void *padded,
                         const double *plain, double *unpadded)
@@ -40,7 +33,7 @@ static void copy_tensor(const mlip_engine *engine, const mlip_op *op, void *padd
                 if (plain)
                     set_real(engine, padded, at, plain[index]);
                 else
-                    unpadded[index] = get_real(engine, padded, at);
+                    unpadded[index] = mlip_real_at(engine, padded, at);
             }
         }
 }
@@ -79,7 +72,7 @@ mlip_status mlip_weights_download(mlip_engine *engine, const void *from, mlip_mo
         copy_tensor(engine, &engine->program->op[k], padded, NULL,
                     model->weight + model->program->op[k].weight.offset);
     free(padded);
-    return MLIP_OK;
+    return engine->backend->finish(engine->backend, err);
 }
 
 /* Bessel function n + 1, times the polynomial envelope, where spline.h takes a sample. */
@@ -146,7 +139,8 @@ mlip_status mlip_weights_load(mlip_engine *engine, const mlip_model *model, mlip
     for (int b = 0; b < engine->program->n_blocks; b++)
         if (engine->program->block[b].source != MLIP_COMPUTED)
             MLIP_TRY(upload_constant(engine, b, err));
-    return mlip_weights_prepare(engine, err);
+    MLIP_TRY(mlip_weights_prepare(engine, err));
+    return engine->backend->finish(engine->backend, err);
 }
 
 /* Workers take whole matrices in turn: sharing one would have them write to the same cache lines.
@@ -158,9 +152,11 @@ static void transpose_share(mlip_engine *engine, int worker, const void *context
         const mlip_weight *w = &engine->program->op[k].weight;
         if (engine->program->op[k].kind != MLIP_OP_LINEAR)
             continue;
-        const mlip_array_args args = {mlip_reals_after(engine, engine->transposed.data, w->offset),
-                                      mlip_reals_after(engine, engine->weight.data, w->offset),
-                                      w->padded_rows, w->padded_columns};
+        const mlip_array_args args = {
+            .to = mlip_reals_after(engine, engine->transposed.data, w->offset),
+            .from = mlip_reals_after(engine, engine->weight.data, w->offset),
+            .rows = w->padded_rows,
+            .columns = w->padded_columns};
         engine->backend->launch(engine->backend,
                                 &(mlip_launch){.kernel = MLIP_KERNEL_transpose,
                                                .args = &args,

@@ -119,7 +119,8 @@ typedef struct {
 typedef struct {
     void *to;
     const void *from;
-    int32_t rows, columns; /* of each matrix at `from`, for transpose */
+    int32_t rows, columns; /* of each matrix at `from` */
+    const int32_t *index;  /* the rows to gather or scatter */
 } mlip_array_args;
 
 typedef struct {
@@ -128,6 +129,30 @@ typedef struct {
     double gradient_scale, beta1, beta2, shrink, average_decay;
     double step, epsilon; /* with the moments' bias corrections folded in */
 } mlip_adam_args;
+
+/* C[m][n] = scale * A[m][k] B[k][n], or that added to C. Row-major; n is whole lanes. */
+typedef struct {
+    int64_t m, n, k;
+    const void *a, *b;
+    void *c;
+    int64_t a_pitch, b_pitch, c_pitch;
+    double scale;
+    bool adds;
+    bool transpose_a; /* A is stored [k][m]: this is a weight gradient, and it adds */
+    /* Unless NULL, the weight matrix (B, or C for a gradient) is a stack with one for each element.
+     * Each atom in turn has rows_per_atom rows of A; an absent atom counts as element 0. */
+    const int32_t *element;
+    int32_t rows_per_atom;
+} mlip_product;
+
+/* How product.h cuts a product up. These are macros because host and device both need them. */
+enum { MLIP_PATCH_ROWS = 8, MLIP_GRADIENT_SPAN = 64 };
+#define MLIP_PRODUCT_SPAN(p)                                                                       \
+    ((p)->element       ? (p)->rows_per_atom                                                       \
+     : (p)->transpose_a ? (int)MLIP_GRADIENT_SPAN                                                  \
+                        : (int)MLIP_PATCH_ROWS)
+#define MLIP_PATCHES_IN_SPAN(p)                                                                    \
+    ((((p)->transpose_a ? (p)->m : MLIP_PRODUCT_SPAN(p)) + MLIP_PATCH_ROWS - 1) / MLIP_PATCH_ROWS)
 
 /* X(name, arguments). A lane kernel gets a row and a lane's worth of channels at a time; a scalar
  * kernel gets an index. Only the kernels of ops are built for dual numbers too. */
@@ -147,7 +172,9 @@ typedef struct {
     X(convolve_backward, mlip_op_args)                                                             \
     X(spline_forward, mlip_op_args)                                                                \
     X(spline_backward, mlip_op_args)                                                               \
-    X(square_sum, mlip_array_args)
+    X(square_sum, mlip_array_args)                                                                 \
+    X(gather_rows, mlip_array_args)                                                                \
+    X(scatter_rows, mlip_array_args)
 
 #define MLIP_SCALAR_KERNELS(X)                                                                     \
     X(count_edges, mlip_graph_args)                                                                \
@@ -164,7 +191,8 @@ typedef struct {
 #define MLIP_KERNELS(X) MLIP_OP_KERNELS(X) MLIP_PLAIN_LANE_KERNELS(X) MLIP_SCALAR_KERNELS(X)
 
 #define MLIP_KERNEL_ID(name, arguments) MLIP_KERNEL_##name,
-typedef enum { MLIP_KERNELS(MLIP_KERNEL_ID) MLIP_N_KERNELS } mlip_kernel;
+/* A CPU has a matrix product of its own, so the last kernel is for devices alone. */
+typedef enum { MLIP_KERNELS(MLIP_KERNEL_ID) MLIP_KERNEL_product_patch, MLIP_N_KERNELS } mlip_kernel;
 #undef MLIP_KERNEL_ID
 
 #endif

@@ -23,17 +23,30 @@ KERNEL_INLINE void transpose(const mlip_array_args *a, int64_t row)
         to[column * a->rows] = from[column];
 }
 
-/* Writes the sum of each row's squares to an array of doubles. Launch it one lane wide. */
+/* Adds the sum of each row's squares to one number of an array. */
 KERNEL void square_sum(const mlip_array_args *a, work_item item)
 {
     lane sum = lane_fill(0);
-    for (int c = 0; c < MLIP_NORM_CHUNK; c += LANES) {
-        const lane x = lane_load((const real *)a->from + item.row * MLIP_NORM_CHUNK + c);
+    FOR_CHANNELS (c, item, a->columns) {
+        const lane x = lane_load((const real *)a->from + item.row * a->columns + c);
         sum += x * x;
     }
-    const real total = lane_sum(sum);
-    if (is_first_lane(item))
-        ((double *)a->to)[item.row] = (double)total;
+    lane_sum_into((real *)a->to + item.row, sum);
+}
+
+/* Copies rows of a block to a dense array, for the halo, and back. */
+KERNEL void gather_rows(const mlip_array_args *a, work_item item)
+{
+    const real *from = (const real *)a->from + (int64_t)a->index[item.row] * a->columns;
+    FOR_CHANNELS (c, item, a->columns)
+        lane_store((real *)a->to + item.row * a->columns + c, lane_load(from + c));
+}
+
+KERNEL void scatter_rows(const mlip_array_args *a, work_item item)
+{
+    real *to = (real *)a->to + (int64_t)a->index[item.row] * a->columns;
+    FOR_CHANNELS (c, item, a->columns)
+        lane_store(to + c, lane_load((const real *)a->from + item.row * a->columns + c));
 }
 
 /* AdamW (Loshchilov and Hutter, arXiv:1711.05101), and the running average of the weights. */

@@ -4,10 +4,11 @@
 
 #include "kernels/arguments.h"
 
-/* `column` is a multiple of LANES. */
+/* On a CPU the column is a multiple of LANES; a thread of a GPU names its own. */
 KERNEL_INLINE int64_t table_index(int32_t n_knots, int column, int64_t knot)
 {
-    return (int64_t)column * n_knots + knot * LANES;
+    const int within = column & (LANES - 1);
+    return (int64_t)(column - within) * n_knots + knot * LANES + within;
 }
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef MLIP_MODEL_FILE_H
 #define MLIP_MODEL_FILE_H
 
-#include "model/model.h"
+#include "model/json.h"
 
 #include <string.h>
 #include <zlib.h>

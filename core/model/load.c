@@ -114,11 +114,15 @@ static mlip_status read_tensor(const contents *file, const mlip_weight *weight, 
 static mlip_status read_model(contents *file, mlip_model **model, mlip_error *err)
 {
     MLIP_TRY(check_integrity(file, err));
-    MLIP_TRY(mlip_model_outline(metadata(file, "settings"), model, err));
-    mlip_model *m = *model;
-    m->provenance = json_loads(metadata(file, "provenance"), 0, NULL);
-    if (!json_is_object(m->provenance))
+    json_t *provenance = json_loads(metadata(file, "provenance"), 0, NULL);
+    const bool is_object = json_is_object(provenance);
+    json_decref(provenance);
+    if (!is_object)
         return bad_file(err, "the provenance is not a JSON object");
+    mlip_settings settings;
+    MLIP_TRY(mlip_settings_parse(metadata(file, "settings"), &settings, err));
+    MLIP_TRY(mlip_model_outline(&settings, metadata(file, "provenance"), model, err));
+    mlip_model *m = *model;
     if (m->program->n_weights > file->data_bytes / sizeof(float))
         return bad_file(err, "the settings need more weights than the file holds");
     m->weight = malloc(m->program->n_weights * sizeof *m->weight);

@@ -91,8 +91,7 @@ mlip_status mlip_model_save(const mlip_model *model, const char *provenance, con
         if (!isfinite(model->weight[i]))
             return mlip_fail(err, MLIP_ERROR_NOT_FINITE, "%s: not written: a weight is not finite",
                              path);
-    json_t *origin =
-        provenance ? json_loads(provenance, 0, NULL) : json_deep_copy(model->provenance);
+    json_t *origin = json_loads(provenance ? provenance : model->provenance, 0, NULL);
     if (!json_is_object(origin)) {
         json_decref(origin);
         return mlip_fail(err, MLIP_ERROR_INPUT, "%s: the provenance is not a JSON object", path);

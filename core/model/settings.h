@@ -5,8 +5,6 @@
 
 #include "mlip/mlip.h"
 
-#include <jansson.h>
-
 enum { MLIP_MACE };
 enum { MLIP_BLOCK_RESIDUAL, MLIP_BLOCK_PLAIN };
 
@@ -26,9 +24,22 @@ typedef struct {
     double reference_energy[MLIP_MAX_ATOMIC_NUMBER]; /* eV */
 } mlip_settings;
 
-/* Checks every key; one that is absent takes its default. */
-mlip_status mlip_settings_from_json(json_t *object, mlip_settings *settings, mlip_error *err);
-json_t *mlip_settings_to_json(const mlip_settings *settings);
+typedef enum { MLIP_KEY_WHOLE, MLIP_KEY_REAL, MLIP_KEY_FLAG, MLIP_KEY_CHOICE } mlip_key_type;
+
+/* One of the settings that are a single value. */
+typedef struct {
+    const char *name;
+    size_t offset;
+    mlip_key_type type;
+    double fallback, least, most;
+    const char *choices[2]; /* a choice is stored as an index into these, up to `most` */
+} mlip_key;
+
+extern const mlip_key mlip_keys[]; /* ends with one that has no name */
+
+void mlip_settings_set(mlip_settings *settings, const mlip_key *key, double value);
+mlip_settings mlip_default_settings(void); /* with no elements */
+bool mlip_find_preset(const char *name, mlip_settings *settings);
 
 /* The distance between the radial tables' knots, in angstrom. */
 static inline double mlip_table_step(const mlip_settings *settings)

@@ -11,7 +11,8 @@ static void filters_a_wide_list(void **state)
     mlip_system system = *mlip_batch_system(wide);
     system.position = s.position;
     for (int call = 0; call < 3; call++) {
-        const outcome found = evaluate_system(engine, &system), expected = evaluate(*state, &s);
+        const outcome found = evaluate_system(engine, &system),
+                      expected = evaluate_on_cpu(*state, &s);
         assert_same_outcome(&found, &expected, s.n_atoms, rounding);
         assert_true(mlip_engine_describe(engine).n_edges < system.first_pair[s.n_atoms]);
         system.same_pairs = true; /* while atoms move, and change their elements */
@@ -26,7 +27,7 @@ static void filters_a_wide_list(void **state)
 static void threads_change_only_the_rounding(void **state)
 {
     const structure s = random_crystal(61, 3, 2);
-    const outcome expected = evaluate(*state, &s);
+    const outcome expected = evaluate_on_cpu(*state, &s);
     mlip_batch *batch = make_batch(&s, 1, mlip_model_cutoff(*state));
     mlip_engine *engine = make_engine(*state, "double", 3);
     const outcome found = evaluate_system(engine, mlip_batch_system(batch));
@@ -41,8 +42,7 @@ static void the_same_threads_give_the_same_bits(void **state)
     mlip_batch *batch = make_batch(&s, 1, mlip_model_cutoff(*state));
     outcome found[3];
     for (size_t run = 0; run < LENGTH(found); run++) {
-        mlip_engine *engine = NULL;
-        assert_ok(mlip_engine_create(*state, &(mlip_options){"cpu", "mixed", 3}, &engine, &err));
+        mlip_engine *engine = make_cpu_engine(*state, "mixed", 3);
         found[run] = evaluate_system(engine, mlip_batch_system(batch));
         assert_memory_equal(&found[run], &found[0], sizeof found[0]);
         mlip_engine_destroy(&engine);
@@ -66,8 +66,9 @@ static void exchange(ghost_world *w, const mlip_rows *rows, bool to_owners)
     for (int g = w->n_atoms; g < w->n_atoms + w->n_ghosts; g++)
         for (int k = 0; k < rows->lines * rows->count; k++) {
             const int at = k / rows->count * rows->stride + k % rows->count;
-            double *ghost = (double *)rows->data + g * pitch + at;
-            double *owner = (double *)rows->data + w->owner[g] * pitch + at;
+            double *ghost = (double *)rows->data + (rows->row ? rows->row[g] : g) * pitch + at;
+            double *owner = (double *)rows->data +
+                            (rows->row ? rows->row[w->owner[g]] : w->owner[g]) * pitch + at;
             if (to_owners)
                 *owner += *ghost;
             else
@@ -118,11 +119,11 @@ static void ghosts_stand_for_images(void **state)
     const structure s = random_crystal(7, 3, 3);
     mlip_batch *batch = make_batch(&s, 1, mlip_model_cutoff(*state));
     ghost_world world = {0};
-    const mlip_halo halo = {&world, to_ghosts, to_owners};
+    const mlip_halo halo = {.context = &world, .to_ghosts = to_ghosts, .to_owners = to_owners};
     mlip_system system = with_ghosts(mlip_batch_system(batch), &world);
     system.halo = &halo;
     mlip_engine *engine = make_engine(*state, "double", 2);
-    const outcome found = evaluate_system(engine, &system), expected = evaluate(*state, &s);
+    const outcome found = evaluate_system(engine, &system), expected = evaluate_on_cpu(*state, &s);
     assert_same_outcome(&found, &expected, s.n_atoms, rounding);
 
     /* A rank with no atoms has to make the same calls. */
@@ -141,7 +142,7 @@ static void an_absent_atom_takes_no_part(void **state)
     s.element[6] = MLIP_ABSENT;
     const outcome found = evaluate(*state, &s);
     s.n_atoms = 6;
-    const outcome expected = evaluate(*state, &s);
+    const outcome expected = evaluate_on_cpu(*state, &s);
     assert_same_outcome(&found, &expected, 6, rounding);
     assert_true(found.atom_energy[6] == 0 && largest_of(found.force + 18, 3) == 0);
 }
@@ -159,7 +160,7 @@ static void frames_in_a_batch_do_not_mix(void **state)
                             &err));
     assert_all_near(only_energy, energy, 3, rounding);
     for (int f = 0, first = 0; f < 3; first += s[f++].n_atoms) {
-        const outcome expected = evaluate(*state, &s[f]);
+        const outcome expected = evaluate_on_cpu(*state, &s[f]);
         assert_near(energy[f], expected.energy, rounding * largest_of(energy, 3));
         assert_all_near(virial[f], expected.virial, 6, rounding);
         double sum[6] = {0};
@@ -180,7 +181,7 @@ static void memory_grows_only_with_the_system(void **state)
         const structure s = random_crystal(sizes[i], 3, 8);
         mlip_batch *batch = make_batch(&s, 1, mlip_model_cutoff(*state));
         const outcome found = evaluate_system(engine, mlip_batch_system(batch));
-        const outcome expected = evaluate(*state, &s);
+        const outcome expected = evaluate_on_cpu(*state, &s);
         assert_same_outcome(&found, &expected, s.n_atoms, rounding);
         bytes[i] = mlip_engine_describe(engine).bytes;
         mlip_batch_destroy(&batch);

@@ -10,6 +10,7 @@ typedef struct {
     mlip_batch *batch;
     double energy[N_FRAMES], force[3 * N_ATOMS], virial[6 * N_FRAMES];
     double weight[N_FRAMES * MLIP_N_LABELS];
+    double gradient_norm;
 } problem;
 
 /* Each frame lacks some label, or none. What it lacks is NaN, which must never be read. */
@@ -42,7 +43,7 @@ static double weighted_square(double weight, double error)
 static double loss_by_evaluation(const problem *p)
 {
     const mlip_system *system = mlip_batch_system(p->batch);
-    mlip_engine *engine = make_engine(p->model, "double", 1);
+    mlip_engine *engine = make_cpu_engine(p->model, "double", 1);
     problem found;
     assert_ok(mlip_evaluate(
         engine, system, &(mlip_result){found.energy, found.virial, found.force, NULL, NULL}, &err));
@@ -67,11 +68,14 @@ static mlip_fit *make_fit(const problem *p, const char *precision, int threads)
     return fit;
 }
 
-static double find_gradient(mlip_fit *fit, const problem *p)
+/* Returns the loss. */
+static double find_gradient(mlip_fit *fit, problem *p)
 {
     const mlip_labels labels = {p->energy, p->force, p->virial, p->weight};
     double squared_error[LENGTH(p->weight)], loss = 0;
-    assert_ok(mlip_fit_gradient(fit, mlip_batch_system(p->batch), &labels, squared_error, &err));
+    assert_ok(
+        mlip_fit_start_gradient(fit, mlip_batch_system(p->batch), &labels, squared_error, &err));
+    assert_ok(mlip_fit_finish_gradient(fit, &p->gradient_norm, &err));
     for (size_t i = 0; i < LENGTH(p->weight); i++)
         loss += p->weight[i] * squared_error[i];
     return loss;
@@ -181,7 +185,7 @@ static void updates_follow_adamw(void **state)
         double *gradient = exported(fit, &p, MLIP_FIT_GRADIENT), squares = 0;
         for (size_t i = 0; i < n; i++)
             squares += gradient[i] * gradient[i];
-        assert_near(mlip_fit_gradient_norm(fit), sqrt(squares), 1e-12 * sqrt(squares));
+        assert_near(p.gradient_norm, sqrt(squares), 1e-12 * sqrt(squares));
         const double shrink = t == 2 ? 0.25 : 1; /* only the second is clipped */
         const mlip_update u = {0.01, 0.9, 0.99, 0.1, (t == 2 ? shrink : 2) * sqrt(squares), 0.8};
         assert_ok(mlip_fit_update(fit, &u, &err));

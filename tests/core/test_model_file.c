@@ -30,20 +30,19 @@ static void round_trips_exactly(void **state)
 {
     (void)state;
     mlip_model *model = make_model(small, 1), *loaded = NULL;
+    const char *provenance = "{\"checksum\":\"crc32:12345678 \\\"\"}";
     size_t size[2];
     for (int as_floats = 0; as_floats < 2; as_floats++) {
         for (size_t i = 0; i < model->program->n_weights && as_floats; i++)
             model->weight[i] = (float)model->weight[i];
-        assert_ok(
-            mlip_model_save(model, "{\"checksum\":\"crc32:12345678 \\\"\"}", "model.bin", &err));
+        assert_ok(mlip_model_save(model, provenance, "model.bin", &err));
         assert_ok(mlip_model_load("model.bin", &loaded, &err));
         assert_memory_equal(loaded->weight, model->weight,
                             model->program->n_weights * sizeof(double));
         json_t *before = mlip_settings_to_json(&model->settings);
         json_t *after = mlip_settings_to_json(&loaded->settings);
         assert_true(json_equal(before, after));
-        assert_string_equal(json_string_value(json_object_get(loaded->provenance, "checksum")),
-                            "crc32:12345678 \"");
+        assert_string_equal(loaded->provenance, provenance);
         json_decref(before);
         json_decref(after);
         mlip_model_destroy(&loaded);

@@ -42,7 +42,8 @@ static void forces_are_minus_the_gradient(void **state)
         ahead.position[i] += step;
         behind.position[i] -= step;
         expected[i] =
-            (evaluate(*state, &behind).energy - evaluate(*state, &ahead).energy) / (2 * step);
+            (evaluate_on_cpu(*state, &behind).energy - evaluate_on_cpu(*state, &ahead).energy) /
+            (2 * step);
     }
     assert_true(largest_of(expected, LENGTH(expected)) > 1e-4);
     assert_all_near(found.force, expected, LENGTH(expected), differencing);
@@ -54,7 +55,7 @@ static double strained_energy(const mlip_model *model, const structure *s, int k
     double matrix[3][3] = {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}};
     matrix[row[k]][column[k]] += strain;
     const structure strained = transformed(s, matrix);
-    return evaluate(model, &strained).energy;
+    return evaluate_on_cpu(model, &strained).energy;
 }
 
 static void virial_is_minus_the_strain_derivative(void **state)
@@ -73,7 +74,7 @@ static void virial_is_minus_the_strain_derivative(void **state)
 static void assert_covariant(const mlip_model *model, double matrix[3][3])
 {
     const structure s = random_crystal(6, 3, 4), turned = transformed(&s, matrix);
-    const outcome before = evaluate(model, &s), found = evaluate(model, &turned);
+    const outcome before = evaluate_on_cpu(model, &s), found = evaluate(model, &turned);
     const double *w = before.virial;
     const double tensor[3][3] = {{w[0], w[3], w[4]}, {w[3], w[1], w[5]}, {w[4], w[5], w[2]}};
     static const int slot[3][3] = {{0, 3, 4}, {3, 1, 5}, {4, 5, 2}};
@@ -101,7 +102,7 @@ static void turns_with_the_atoms(void **state)
 static void ignores_order_and_origin(void **state)
 {
     const structure s = random_crystal(7, 3, 5);
-    const outcome before = evaluate(*state, &s);
+    const outcome before = evaluate_on_cpu(*state, &s);
     structure moved = s;
     outcome expected = before;
     for (int i = 0; i < s.n_atoms; i++) {
@@ -120,7 +121,7 @@ static void ignores_order_and_origin(void **state)
 static void a_supercell_repeats_its_cell(void **state)
 {
     const structure s = random_crystal(5, 3, 6), big = supercell(&s, 3, 2, 2);
-    const outcome small = evaluate(*state, &s), found = evaluate(*state, &big);
+    const outcome small = evaluate_on_cpu(*state, &s), found = evaluate(*state, &big);
     outcome expected = {.energy = 12 * small.energy};
     for (int k = 0; k < 6; k++)
         expected.virial[k] = 12 * small.virial[k];
@@ -158,7 +159,7 @@ static void fades_smoothly_at_the_cutoff(void **state)
 static void mixed_precision_follows_double_far_from_the_origin(void **state)
 {
     structure s = random_crystal(30, 3, 7);
-    const outcome expected = evaluate(*state, &s);
+    const outcome expected = evaluate_on_cpu(*state, &s);
     for (int i = 0; i < 3 * s.n_atoms; i++)
         s.position[i] += 5e4;
     mlip_engine *engine = make_engine(*state, "mixed", 1);

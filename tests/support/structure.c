@@ -102,7 +102,8 @@ mlip_model *make_model(const char *shape, uint64_t seed)
 mlip_options test_options(const char *precision, int threads)
 {
     const char *device = getenv("MLIP_TEST_DEVICE");
-    return (mlip_options){device ? device : "cpu", precision, threads};
+    return (mlip_options){
+        .device = device ? device : "cpu", .precision = precision, .threads = threads};
 }
 
 mlip_engine *make_engine(const mlip_model *model, const char *precision, int threads)
@@ -136,14 +137,32 @@ outcome evaluate_system(mlip_engine *engine, const mlip_system *system)
     return o;
 }
 
-outcome evaluate(const mlip_model *model, const structure *s)
+mlip_engine *make_cpu_engine(const mlip_model *model, const char *precision, int threads)
 {
-    mlip_engine *engine = make_engine(model, "double", 1);
+    const mlip_options options = {.device = "cpu", .precision = precision, .threads = threads};
+    mlip_engine *engine = NULL;
+    assert_ok(mlip_engine_create(model, &options, &engine, &err));
+    return engine;
+}
+
+/* Destroys the engine. */
+static outcome evaluate_once(mlip_engine *engine, const mlip_model *model, const structure *s)
+{
     mlip_batch *batch = make_batch(s, 1, mlip_model_cutoff(model));
     const outcome o = evaluate_system(engine, mlip_batch_system(batch));
     mlip_batch_destroy(&batch);
     mlip_engine_destroy(&engine);
     return o;
+}
+
+outcome evaluate(const mlip_model *model, const structure *s)
+{
+    return evaluate_once(make_engine(model, "double", 1), model, s);
+}
+
+outcome evaluate_on_cpu(const mlip_model *model, const structure *s)
+{
+    return evaluate_once(make_cpu_engine(model, "double", 1), model, s);
 }
 
 void assert_same_outcome(const outcome *found, const outcome *expected, int n_atoms,

@@ -30,10 +30,13 @@ mlip_model *make_model(const char *shape, uint64_t seed);
 /* The tests' device is MLIP_TEST_DEVICE, or else the CPU. */
 mlip_options test_options(const char *precision, int threads);
 mlip_engine *make_engine(const mlip_model *model, const char *precision, int threads);
+mlip_engine *make_cpu_engine(const mlip_model *model, const char *precision, int threads);
 mlip_batch *make_batch(const structure *s, int count, double cutoff);
 
 outcome evaluate_system(mlip_engine *engine, const mlip_system *system);
 outcome evaluate(const mlip_model *model, const structure *s); /* in double */
+/* What a test expects comes from the CPU, so that a device cannot agree with its own fault. */
+outcome evaluate_on_cpu(const mlip_model *model, const structure *s);
 
 /* Forces, virial and energies, each relative to its own largest number. */
 void assert_same_outcome(const outcome *found, const outcome *expected, int n_atoms,

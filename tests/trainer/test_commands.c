@@ -43,13 +43,19 @@ static void eval_writes_labels_and_predictions(void **state)
 {
     (void)state;
     char before[1000];
-    snprintf(before, sizeof before, "%.999s",
-             expect_status(0, run("mlip eval model.bin frames.xyz --json --output out.xyz"))->out);
+    snprintf(
+        before, sizeof before, "%.999s",
+        expect_status(0, run("mlip eval model.bin frames.xyz --json --device cpu --output out.xyz"))
+            ->out);
     assert_string_equal(
-        expect_status(0, run("mlip eval model.bin out.xyz --json --output out.xyz"))->out, before);
+        expect_status(0, run("mlip eval model.bin out.xyz --json --device cpu --output out.xyz"))
+            ->out,
+        before);
     const char *out =
-        expect_status(0, run("mlip eval model.bin out.xyz --json --set data.energy_key=mlip_energy "
-                             "--set data.forces_key=mlip_forces --set data.stress_key=mlip_stress"))
+        expect_status(
+            0,
+            run("mlip eval model.bin out.xyz --json --device cpu --set data.energy_key=mlip_energy "
+                "--set data.forces_key=mlip_forces --set data.stress_key=mlip_stress"))
             ->out;
     assert_true(number_in(out, NULL, "energy_rmse") == 0 &&
                 number_in(out, NULL, "force_rmse") == 0 &&
@@ -111,6 +117,7 @@ static void mistakes_get_a_status_and_a_hint(void **state)
         {1, "mlip eval frames.xyz model.bin", "frames.xyz: not an mlip model"},
         {1, "mlip eval model.bin model.bin", "model.bin:1: "},
         {1, "MLIP_ISA=vax mlip bench model.bin frames.xyz --device cpu", "baseline"},
+        {1, "CUDA_VISIBLE_DEVICES= mlip bench model.bin frames.xyz --device cuda", "device cuda"},
         {1, "mlip info model.bin >/dev/full", "cannot write"},
         {1, "PMI_SIZE=2 mlip-train --train frames.xyz --out x", "one process"},
     };

@@ -3,7 +3,7 @@
 
 #define SMALL                                                                                      \
     "--preset mace-32 --set model.channels=8 --set model.max_l=1 --set model.radial_width=16 "     \
-    "--set model.cutoff=4 --set model.table_intervals=32 --threads 1 "
+    "--set model.cutoff=4 --set model.table_intervals=32 --threads 1 --device cpu "
 #define TRAIN "rm -rf run; mlip-train --out run " SMALL
 
 static int write_data(void **state)
@@ -48,7 +48,7 @@ static void learns_every_label(void **state)
     assert_contains(r->out, "test");
     assert_true(in_summary("train", "frames") == 57 && in_summary("valid", "frames") == 3);
 
-    r = expect_status(0, run("mlip eval run/model.bin test.xyz --json --threads 1"));
+    r = expect_status(0, run("mlip eval run/model.bin test.xyz --json --threads 1 --device cpu"));
     for (size_t i = 0; i < LENGTH(keys); i++) {
         assert_near(in_summary("test", keys[i]), 0, before[i] / 5);
         assert_near(number_in(r->out, NULL, keys[i]), in_summary("test", keys[i]), 0);

@@ -26,7 +26,7 @@ static const option options[] = {
     {"--max-time", "90s|10m|2h", "train.max_time", "the time that the whole run may take"},
     {"--seed", "N", "train.seed", "of the random numbers"},
     {"--threads", "N", "run.threads", "default: OMP_NUM_THREADS, or every core"},
-    {"--device", "NAME", "run.device", "cpu, cuda or kokkos (default: the best in this build)"},
+    {"--device", "NAME", "run.device", "cpu, cuda or kokkos (default: a GPU if there is one)"},
     {"--precision", "NAME", "run.precision", "mixed (the default) or double"},
     {"--output", "FILE", NULL, "the file to write"},
     {"--json", NULL, NULL, "print the result as JSON"},

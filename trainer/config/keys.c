@@ -29,15 +29,15 @@ const config_key config_keys[] = {
 
     {"model.reference_energies", KEY_ENERGIES, "fit", 0, 0, NULL},
 
-    {"loss.energy", KEY_NUMBER, "10", 0, 1e12, NULL},
+    {"loss.energy", KEY_NUMBER, "1", 0, 1e12, NULL},
     {"loss.forces", KEY_NUMBER, "1", 0, 1e12, NULL},
     {"loss.stress", KEY_NUMBER, "10", 0, 1e12, NULL},
-    {"loss.energy_growth", KEY_NUMBER, "10", 1e-6, 1e6, NULL},
+    {"loss.energy_growth", KEY_NUMBER, "100", 1e-6, 1e6, NULL},
 
     {"train.epochs", KEY_WHOLE, "0", 0, 1e9, NULL},
     {"train.max_time", KEY_DURATION, "0", 0, 1e9, NULL},
-    {"train.batch_atoms", KEY_WHOLE, "128", 1, 1e8, NULL},
-    {"train.learning_rate", KEY_NUMBER, "0.01", 0, 1e30, NULL},
+    {"train.batch_atoms", KEY_WHOLE, "0", 0, 1e8, NULL},
+    {"train.learning_rate", KEY_NUMBER, "0.02", 0, 1e30, NULL},
     {"train.warmup", KEY_NUMBER, "0.03", 0, 0.9, NULL},
     {"train.beta1", KEY_NUMBER, "0.9", 0, 0.9999, NULL},
     {"train.beta2", KEY_NUMBER, "0.99", 0, 0.999999, NULL},

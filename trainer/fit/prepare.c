@@ -243,8 +243,7 @@ static mlip_status design_model(job *j, survey *found, json_t *isolated, mlip_er
         config_number(j->config, "model.cutoff"));
     if (found->n_edges == 0)
         say("warning: no atom has a neighbour; check model.cutoff and data.length_unit");
-    choose(j->config, "model.message_norm",
-           json_real(pow(fmax(neighbours, 1), getenv("NP") ? atof(getenv("NP")) : 1)));
+    choose(j->config, "model.message_norm", json_real(sqrt(fmax(neighbours, 1))));
     choose(j->config, "model.energy_scale", json_real(energy_scale(train, &elements)));
     /* Only a plain first block leaves a lone atom exactly at its reference energy. */
     choose(j->config, "model.first_block", json_string(known ? "plain" : "residual"));

@@ -28,11 +28,12 @@ double schedule_progress(const schedule *s, double epochs_done)
     return fmin(fmax(by_epochs, by_clock), 1);
 }
 
-/* Forces shape the surface first; energies, which are few and noisy, then set its levels. */
+/* Forces shape the surface first; energies, which are few and noisy, then set its levels. Their
+ * weight grows mostly in the last third, when the rate is low enough to bear that noise. */
 loss_weights schedule_weights(const schedule *s, double progress)
 {
     loss_weights weights = s->first_weights;
-    weights.energy *= pow(s->energy_growth, pow(progress, getenv("GP") ? atof(getenv("GP")) : 1));
+    weights.energy *= pow(s->energy_growth, pow(progress, 3));
     return weights;
 }
 
@@ -51,6 +52,12 @@ mlip_update schedule_next_update(schedule *s, double progress, double gradient_n
     update.max_norm = s->gradient_clip * s->usual_norm;
     s->usual_norm += 0.02 * (fmin(gradient_norm, 4 * s->usual_norm) - s->usual_norm);
     return update;
+}
+
+/* Small batches learn most from each atom. A large set can afford ones that keep a GPU busy. */
+double default_batch_atoms(double n_atoms)
+{
+    return fmin(fmax(round(n_atoms / 500), 64), 1024);
 }
 
 double default_epochs(double steps_per_epoch)

@@ -21,6 +21,7 @@ double schedule_progress(const schedule *s, double epochs_done);
 loss_weights schedule_weights(const schedule *s, double progress);
 mlip_update schedule_next_update(schedule *s, double progress, double gradient_norm);
 
+double default_batch_atoms(double n_atoms);
 /* For a run that is given neither epochs nor a time. */
 double default_epochs(double steps_per_epoch);
 

@@ -11,7 +11,8 @@ typedef struct {
     mlip_options options;
     mlip_fit *fit;
     schedule schedule;
-    frame_batch batch;
+    frame_batch batch, next_batch;
+    size_t n_taken; /* frames of this epoch that have gone into batches */
     MLIP_ARRAY(double) squared_error;
     size_t *order; /* of the training frames in this epoch */
     uint64_t random;
@@ -83,17 +84,44 @@ static void record_errors(training *t, const mlip_labels *labels)
     }
 }
 
-static mlip_status take_step(training *t, mlip_error *err)
+/* Fills next_batch, which stays empty once the epoch's frames are used up. */
+static mlip_status prepare_batch(training *t, mlip_error *err)
 {
+    const dataset *set = &t->job->set[SPLIT_TRAIN];
+    const double budget = config_number(t->job->config, "train.batch_atoms");
+    frame_batch *batch = &t->next_batch;
+    batch_clear(batch);
+    for (; t->n_taken < set->count; t->n_taken++) {
+        const frame *f = &set->frames.at[t->order[t->n_taken]];
+        if (batch->count > 0 && batch_system(batch)->n_atoms + f->n_atoms > budget)
+            break;
+        MLIP_TRY(batch_add(batch, f, err));
+    }
+    return MLIP_OK;
+}
+
+/* A GPU works on the gradient while the host prepares the batch after this one. */
+static mlip_status find_gradient(training *t, double *norm, mlip_error *err)
+{
+    const frame_batch spare = t->batch;
+    t->batch = t->next_batch;
+    t->next_batch = spare;
     const mlip_labels labels = batch_labels(&t->batch, schedule_weights(&t->schedule, t->progress));
     grow(&t->squared_error, MLIP_N_LABELS * t->batch.count);
-    const mlip_status status =
-        mlip_fit_gradient(t->fit, batch_system(&t->batch), &labels, t->squared_error.at, err);
+    MLIP_TRY(mlip_fit_start_gradient(t->fit, batch_system(&t->batch), &labels, t->squared_error.at,
+                                     err));
+    record_errors(t, &labels);
+    MLIP_TRY(prepare_batch(t, err));
+    return mlip_fit_finish_gradient(t->fit, norm, err);
+}
+
+static mlip_status take_step(training *t, mlip_error *err)
+{
+    double norm = 0;
+    const mlip_status status = find_gradient(t, &norm, err);
     if (status != MLIP_OK)
         return status == MLIP_ERROR_NOT_FINITE ? blame_divergence(t, err) : status;
-    record_errors(t, &labels);
-    const mlip_update update =
-        schedule_next_update(&t->schedule, t->progress, mlip_fit_gradient_norm(t->fit));
+    const mlip_update update = schedule_next_update(&t->schedule, t->progress, norm);
     t->now.rate = update.rate;
     t->now.n_steps = t->schedule.n_steps;
     return mlip_fit_update(t->fit, &update, err);
@@ -112,26 +140,21 @@ static void leave_time_to_finish(training *t, double n_atoms)
 static mlip_status run_epoch(training *t, mlip_error *err)
 {
     const dataset *set = &t->job->set[SPLIT_TRAIN];
-    const double budget = config_number(t->job->config, "train.batch_atoms");
     double all_atoms = 0;
     for (int s = 0; s < N_SPLITS; s++)
         all_atoms += (double)count_atoms(&t->job->set[s]);
 
     shuffle_indices(t->order, set->count, &t->random);
-    for (size_t next = 0; next < set->count && t->progress < 1;) {
-        const double started = seconds_now();
-        batch_clear(&t->batch);
-        do
-            MLIP_TRY(batch_add(&t->batch, &set->frames.at[t->order[next++]], err));
-        while (next < set->count &&
-               batch_system(&t->batch)->n_atoms + set->frames.at[t->order[next]].n_atoms <= budget);
+    t->n_taken = 0;
+    MLIP_TRY(prepare_batch(t, err));
+    while (t->next_batch.count > 0 && t->progress < 1) {
+        const double started = seconds_now(), share_done = (double)t->n_taken / (double)set->count;
         MLIP_TRY(take_step(t, err));
 
         t->step_seconds += seconds_now() - started;
         t->step_atoms += batch_system(&t->batch)->n_atoms;
         leave_time_to_finish(t, all_atoms);
-        t->progress = schedule_progress(&t->schedule, (double)(t->now.epoch - 1) +
-                                                          (double)next / (double)set->count);
+        t->progress = schedule_progress(&t->schedule, (double)(t->now.epoch - 1) + share_done);
         show_progress(t, false);
     }
     return MLIP_OK;
@@ -234,9 +257,14 @@ static mlip_status start(training *t, mlip_error *err)
     config *c = j->config;
     const dataset *set = &j->set[SPLIT_TRAIN];
     MLIP_TRY(batch_init(&t->batch, j->model, mlip_model_cutoff(j->model), err));
+    MLIP_TRY(batch_init(&t->next_batch, j->model, mlip_model_cutoff(j->model), err));
     MLIP_TRY(mlip_fit_create(j->model, &t->options, &t->fit, err));
     const mlip_engine_info info = mlip_fit_describe(t->fit);
-    config_resolve(c, "run.threads", json_integer(info.threads));
+    if (strncmp(info.backend, "cpu", 3) == 0) /* where the threads decide the bits */
+        config_resolve(c, "run.threads", json_integer(info.threads));
+    if (config_number(c, "train.batch_atoms") == 0)
+        config_resolve(c, "train.batch_atoms",
+                       json_integer((json_int_t)default_batch_atoms((double)count_atoms(set))));
     if (config_number(c, "train.epochs") == 0 && config_number(c, "train.max_time") == 0) {
         const double steps = (double)count_atoms(set) / config_number(c, "train.batch_atoms");
         config_resolve(c, "train.epochs",
@@ -264,6 +292,7 @@ mlip_status job_train(job *j, mlip_error *err)
         status = finish(&t, err);
     mlip_fit_destroy(&t.fit);
     batch_free(&t.batch);
+    batch_free(&t.next_batch);
     free(t.squared_error.at);
     free(t.order);
     return status;

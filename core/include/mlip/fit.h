@@ -56,12 +56,16 @@ mlip_status mlip_fit_create(const mlip_model *start, const mlip_options *options
 void mlip_fit_destroy(mlip_fit **fit);
 mlip_engine_info mlip_fit_describe(const mlip_fit *fit);
 
-/* Finds the loss's gradient on a system without ghosts, and fills squared_error,
- * [n_frames][MLIP_N_LABELS]. That is filled on NOT_FINITE too, to show the frame at fault. */
-mlip_status mlip_fit_gradient(mlip_fit *fit, const mlip_system *system, const mlip_labels *labels,
-                              double *squared_error, mlip_error *err);
+/* Starts on the loss's gradient for a system without ghosts, and fills squared_error,
+ * [n_frames][MLIP_N_LABELS]. That is filled on NOT_FINITE too, to show the frame at fault.
+ * A GPU has most of the work still before it when this returns: prepare the next batch meanwhile.
+ */
+mlip_status mlip_fit_start_gradient(mlip_fit *fit, const mlip_system *system,
+                                    const mlip_labels *labels, double *squared_error,
+                                    mlip_error *err);
 
-double mlip_fit_gradient_norm(const mlip_fit *fit); /* of the gradient not yet applied */
+/* Waits for the gradient, and gives its length. */
+mlip_status mlip_fit_finish_gradient(mlip_fit *fit, double *norm, mlip_error *err);
 
 /* Applies the last gradient. */
 mlip_status mlip_fit_update(mlip_fit *fit, const mlip_update *update, mlip_error *err);

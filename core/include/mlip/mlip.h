@@ -56,11 +56,12 @@ char *mlip_model_describe(const mlip_model *model);
 
 enum { MLIP_ABSENT = -1 }; /* the element of an atom that takes no part */
 
-/* Numbers that belong to atoms, owned ones first and then ghosts. Number c of line m of atom i is
- * data[(i * lines + m) * stride + c], for c < count. The stride may differ between ranks. */
+/* Numbers that belong to atoms and ghosts. Number c of line m of row r is
+ * data[(r * lines + m) * stride + c], for c < count. The stride may differ between ranks. */
 typedef struct {
     void *data;
-    bool is_double; /* otherwise float */
+    const int32_t *row; /* [n_atoms + n_ghosts]: each one's row; NULL when that is its own index */
+    bool is_double;     /* otherwise float */
     int32_t lines, count, stride;
 } mlip_rows;
 
@@ -69,6 +70,10 @@ typedef struct {
     void *context;
     void (*to_ghosts)(void *context, const mlip_rows *rows); /* copy each owner to its ghosts */
     void (*to_owners)(void *context, const mlip_rows *rows); /* add each ghost into its owner */
+    /* The owned atoms that those two touch, so that a GPU need not copy the rest; NULL for all.
+     * Like the pairs, it must not change while same_pairs is set. */
+    const int32_t *border;
+    int32_t n_border;
 } mlip_halo;
 
 /* Atoms and a full list of their neighbours, which may reach beyond the cutoff. Periodic images are
@@ -108,9 +113,11 @@ const mlip_system *mlip_batch_system(const mlip_batch *batch); /* valid until th
 
 /* All zeros asks for the defaults. */
 typedef struct {
-    const char *device;    /* "cpu"; NULL or "auto" takes the best there is */
+    const char *device; /* "cpu", "cuda" or "kokkos"; NULL or "auto" takes a GPU if there is one */
     const char *precision; /* "mixed" (the default) or "double" */
     int threads;           /* 0 leaves it to OpenMP */
+    int node_rank; /* among the ranks on this node, to share out its GPUs; the launcher's own number
+                      comes first */
 } mlip_options;
 
 /* Where to put the results; any may be NULL. The virial is -dE/d(strain), in the order

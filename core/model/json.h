@@ -1,0 +1,12 @@
+#ifndef MLIP_MODEL_JSON_H
+#define MLIP_MODEL_JSON_H
+
+#include "model/model.h"
+
+#include <jansson.h>
+
+/* Checks every key; one that is absent takes its default. */
+mlip_status mlip_settings_parse(const char *text, mlip_settings *settings, mlip_error *err);
+json_t *mlip_settings_to_json(const mlip_settings *settings);
+
+#endif

@@ -1,0 +1,155 @@
+/*   mlip-device-check DEVICE compare|time [--brief]
+ *
+ * --brief takes small systems, for an emulated device or one under a sanitizer. */
+#include "check.h"
+
+#include "model/model.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef struct {
+    const char *preset;
+    mlip_model *model;
+    crystal atoms;
+    mlip_options cpu, device;
+    double tolerance; /* relative to the largest number of each kind */
+} trial;
+
+static int n_passed, n_failed;
+
+static void judge(const trial *t, const char *what, const double *found, const double *expected,
+                  size_t count)
+{
+    double largest = 0, worst = 0;
+    for (size_t i = 0; i < count; i++) {
+        const double error = fabs(found[i] - expected[i]);
+        largest = fmax(largest, fabs(expected[i]));
+        worst = isnan(error) ? INFINITY : fmax(worst, error);
+    }
+    const bool passes = worst <= t->tolerance * largest && largest > 0;
+    *(passes ? &n_passed : &n_failed) += 1;
+    printf("%-6s %-8s %-6s %-26s %.1e\n", passes ? "ok" : "FAILED", t->preset, t->device.precision,
+           what, worst / largest);
+}
+
+/* The energy, the virial and then the forces. */
+static double *evaluate_whole(const trial *t, const mlip_options *options)
+{
+    double *all = doubles(7 + 3 * (size_t)t->atoms.n_atoms);
+    mlip_engine *engine = NULL;
+    MUST(mlip_engine_create(t->model, options, &engine, &err));
+    MUST(mlip_evaluate(engine, mlip_batch_system(t->atoms.batch),
+                       &(mlip_result){all, all + 1, all + 7, NULL, NULL}, &err));
+    mlip_engine_destroy(&engine);
+    return all;
+}
+
+static void compare_forces(const trial *t)
+{
+    double *expected = evaluate_whole(t, &t->cpu);
+    double *found[] = {evaluate_whole(t, &t->device),
+                       evaluate_in_two_domains(t->model, &t->device, &t->atoms)};
+    for (int k = 0; k < 2; k++) {
+        judge(t, k ? "energy in two domains" : "energy", found[k], expected, 1);
+        judge(t, k ? "virial in two domains" : "virial", found[k] + 1, expected + 1, 6);
+        judge(t, k ? "forces in two domains" : "forces", found[k] + 7, expected + 7,
+              3 * (size_t)t->atoms.n_atoms);
+        free(found[k]);
+    }
+    free(expected);
+}
+
+/* Fits labels of zero. Returns the last gradient, followed by the weights. */
+static double *train(const trial *t, const mlip_options *options, int steps, bool on_forces)
+{
+    const double n = t->atoms.n_atoms, weight[] = {1 / (n * n), on_forces / n, on_forces / (n * n)};
+    double *zeros = doubles(6 + 3 * (size_t)t->atoms.n_atoms), squared_error[MLIP_N_LABELS], norm;
+    const mlip_labels labels = {zeros, zeros, zeros, weight};
+    mlip_fit *fit = NULL;
+    MUST(mlip_fit_create(t->model, options, &fit, &err));
+    for (int step = 0; step < steps; step++) {
+        MUST(mlip_fit_start_gradient(fit, mlip_batch_system(t->atoms.batch), &labels, squared_error,
+                                     &err));
+        MUST(mlip_fit_finish_gradient(fit, &norm, &err));
+        MUST(mlip_fit_update(fit, &(mlip_update){0.002, 0.9, 0.99, 0.01, 1, 0.9}, &err));
+    }
+    mlip_model copy = *t->model;
+    double *both = copy.weight = doubles(2 * copy.program->n_weights);
+    MUST(mlip_fit_export(fit, MLIP_FIT_GRADIENT, &copy, &err));
+    copy.weight += copy.program->n_weights;
+    MUST(mlip_fit_export(fit, MLIP_FIT_WEIGHTS, &copy, &err));
+    mlip_fit_destroy(&fit);
+    free(zeros);
+    return both;
+}
+
+static void compare_training(const trial *t, const char *what, int steps, bool on_forces)
+{
+    const size_t n = t->model->program->n_weights, part = steps > 1 ? n : 0;
+    double *expected = train(t, &t->cpu, steps, on_forces),
+           *found = train(t, &t->device, steps, on_forces);
+    judge(t, what, found + part, expected + part, n);
+    free(expected);
+    free(found);
+}
+
+static void compare_preset(const char *device, const char *preset, bool is_brief)
+{
+    trial t = {.preset = preset,
+               .cpu = {.device = "cpu", .precision = "double"},
+               .device = {.device = device}};
+    t.model = make_preset(preset, 3, is_brief ? 3.9 : 0);
+    t.atoms = make_crystal(is_brief ? (const int[]){1, 1, 1} : (const int[]){7, 4, 3}, 3,
+                           mlip_model_cutoff(t.model) + 0.3);
+    for (int is_double = 1; is_double >= 0; is_double--) {
+        /* Doubles differ only in the order of their sums. Floats carry 6e-8, and these numbers are
+         * sums of thousands of larger terms that cancel. */
+        t.tolerance = is_double ? 1e-9 : 1e-4;
+        t.device.precision = is_double ? "double" : "mixed";
+        compare_forces(&t);
+        compare_training(&t, "gradient", 1, true);
+        compare_training(&t, "gradient of energies alone", 1, false);
+        if (is_double) /* in float, Adam turns a gradient that is mere rounding into a whole step */
+            compare_training(&t, "weights after training", is_brief ? 2 : 20, true);
+    }
+    free_crystal(&t.atoms);
+    mlip_model_destroy(&t.model);
+}
+
+/* More atoms than one tile of a GPU holds. */
+static void compare_many_tiles(const char *device)
+{
+    trial t = {.preset = "mace-128",
+               .cpu = {.device = "cpu"},
+               .device = {.device = device, .precision = "mixed"},
+               .tolerance = 1e-4};
+    t.model = make_preset(t.preset, 3, 0);
+    t.atoms = make_crystal((const int[]){16, 16, 16}, 3, mlip_model_cutoff(t.model));
+    double *expected = evaluate_whole(&t, &t.cpu), *found = evaluate_whole(&t, &t.device);
+    judge(&t, "forces on 32,768 atoms", found + 7, expected + 7, 3 * (size_t)t.atoms.n_atoms);
+    free(expected);
+    free(found);
+    free_crystal(&t.atoms);
+    mlip_model_destroy(&t.model);
+}
+
+int main(int argc, char **argv)
+{
+    const bool is_brief = argc == 4 && strcmp(argv[3], "--brief") == 0;
+    if (argc != 3 + is_brief || (strcmp(argv[2], "time") != 0 && strcmp(argv[2], "compare") != 0)) {
+        fputs("usage: mlip-device-check DEVICE compare|time [--brief]\n", stderr);
+        return 2;
+    }
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    if (strcmp(argv[2], "time") == 0) {
+        print_timings(argv[1], is_brief);
+        return 0;
+    }
+    for (int i = 0; mlip_preset_name(i); i++)
+        compare_preset(argv[1], mlip_preset_name(i), is_brief);
+    if (!is_brief)
+        compare_many_tiles(argv[1]);
+    printf("%d passed, %d failed\n", n_passed, n_failed);
+    return n_failed > 0;
+}

@@ -1,0 +1,148 @@
+/* Time per atom, and each kernel's share of it. */
+#include "check.h"
+
+#include "engine/engine.h"
+
+#include <math.h>
+#include <time.h>
+
+static double now(void)
+{
+    struct timespec t;
+    clock_gettime(CLOCK_MONOTONIC, &t);
+    return (double)t.tv_sec + 1e-9 * (double)t.tv_nsec;
+}
+
+/* The back end's calls are wrapped in waits, which adds a launch's latency to each. */
+enum { PRODUCTS = MLIP_N_KERNELS, CLEARS, N_PARTS };
+static mlip_backend unwrapped;
+static struct {
+    double seconds;
+    int calls;
+} parts[N_PARTS];
+
+static double wait_for(mlip_backend *backend)
+{
+    MUST(backend->finish(backend, &err));
+    return now();
+}
+
+static void charge(int part, mlip_backend *backend, double start)
+{
+    parts[part].seconds += wait_for(backend) - start;
+    parts[part].calls++;
+}
+
+static void timed_launch(mlip_backend *self, const mlip_launch *launch)
+{
+    const double start = wait_for(self);
+    unwrapped.launch(self, launch);
+    charge(launch->kernel, self, start);
+}
+
+static void timed_multiply(mlip_backend *self, const mlip_product *product)
+{
+    const double start = wait_for(self);
+    unwrapped.multiply(self, product);
+    charge(PRODUCTS, self, start);
+}
+
+static void timed_clear(mlip_backend *self, void *memory, size_t bytes)
+{
+    const double start = wait_for(self);
+    unwrapped.clear(self, memory, bytes);
+    charge(CLEARS, self, start);
+}
+
+static void print_parts(mlip_engine *engine, const mlip_system *system, const mlip_result *result)
+{
+#define NAME(name, arguments) #name,
+    static const char *const names[N_PARTS] = {MLIP_KERNELS(NAME) "product_patch",
+                                               "matrix products", "clearing"};
+    unwrapped = *engine->backend;
+    engine->backend->launch = timed_launch;
+    engine->backend->multiply = timed_multiply;
+    engine->backend->clear = timed_clear;
+    memset(parts, 0, sizeof parts);
+    MUST(mlip_evaluate(engine, system, result, &err));
+    *engine->backend = unwrapped;
+    for (int k = 0; k < N_PARTS; k++)
+        if (parts[k].calls)
+            printf("    %-20s %4d launches %10.4f us per atom\n", names[k], parts[k].calls,
+                   1e6 * parts[k].seconds / system->n_atoms);
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* The median, after one call that allocates and uploads the pairs. */
+static void time_forces(const mlip_model *model, const mlip_options *options, const crystal *c,
+                        int calls, bool by_kernel)
+{
+    mlip_system system = *mlip_batch_system(c->batch);
+    double sums[7], *seconds = doubles((size_t)calls + 1);
+    const mlip_result result = {sums, sums + 1, doubles(3 * (size_t)c->n_atoms), NULL, NULL};
+    mlip_engine *engine = NULL;
+    MUST(mlip_engine_create(model, options, &engine, &err));
+    for (int call = 0; call <= calls; call++) {
+        const double start = now();
+        MUST(mlip_evaluate(engine, &system, &result, &err));
+        seconds[call] = now() - start;
+        system.same_pairs = true;
+    }
+    qsort(seconds + 1, (size_t)calls, sizeof *seconds, ascending);
+    const mlip_engine_info info = mlip_engine_describe(engine);
+    printf("  forces   %7d atoms %10.3f us per atom %8.1f KiB per atom, on %s\n", c->n_atoms,
+           1e6 * seconds[1 + calls / 2] / c->n_atoms, (double)info.bytes / 1024 / c->n_atoms,
+           info.backend);
+    if (by_kernel)
+        print_parts(engine, &system, &result);
+    mlip_engine_destroy(&engine);
+    free(result.force);
+    free(seconds);
+}
+
+/* The mean, after one step that allocates. */
+static void time_training(const mlip_model *model, const mlip_options *options, const crystal *c,
+                          int steps)
+{
+    double *zeros = doubles(6 + 3 * (size_t)c->n_atoms), squared_error[MLIP_N_LABELS], norm,
+           start = 0;
+    const mlip_labels labels = {zeros, zeros, zeros, (const double[]){1e-6, 1e-3, 1e-6}};
+    mlip_fit *fit = NULL;
+    MUST(mlip_fit_create(model, options, &fit, &err));
+    for (int step = 0; step <= steps; step++) {
+        if (step == 1)
+            start = now();
+        if (step > 0)
+            MUST(mlip_fit_update(fit, &(mlip_update){1e-4, 0.9, 0.99, 0, 1, 0.9}, &err));
+        MUST(mlip_fit_start_gradient(fit, mlip_batch_system(c->batch), &labels, squared_error,
+                                     &err));
+        MUST(mlip_fit_finish_gradient(fit, &norm, &err));
+    }
+    printf("  training %7d atoms %10.3f us per atom\n", c->n_atoms,
+           1e6 * (now() - start) / steps / c->n_atoms);
+    mlip_fit_destroy(&fit);
+    free(zeros);
+}
+
+void print_timings(const char *device, bool is_brief)
+{
+    static const int sides[] = {3, 6, 20}; /* 216, 1,728 and 64,000 atoms */
+    const mlip_options options = {.device = device, .threads = 1};
+    for (int i = 0; mlip_preset_name(i); i++) {
+        printf("%s, mixed precision, silicon\n", mlip_preset_name(i));
+        mlip_model *model = make_preset(mlip_preset_name(i), 1, is_brief ? 3 : 0);
+        for (int k = 0; k < (is_brief ? 1 : 3); k++) {
+            const int side = is_brief ? 1 : sides[k], calls = is_brief ? 1 : 11;
+            crystal c = make_crystal((const int[]){side, side, side}, 1, mlip_model_cutoff(model));
+            time_forces(model, &options, &c, calls, is_brief || k == 2);
+            if (k < 2)
+                time_training(model, &options, &c, calls);
+            free_crystal(&c);
+        }
+        mlip_model_destroy(&model);
+    }
+}

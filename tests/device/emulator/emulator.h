@@ -1,0 +1,52 @@
+// The emulator's parts. A fault ends the process with "emulated GPU: " and its cause.
+//
+//   runtime.cpp   Work is queued until the host waits for it, as on a stream. Launch limits hold.
+//   memory.cpp    Fresh memory is NaN, and unreadable from host code. Each access of a kernel is
+//                 watched: for bounds, for host pointers, and for races that an atomic should
+//                 settle.
+//   threads.cpp   Each GPU thread is a coroutine. Blocks, warps and lanes run in shuffled order,
+//   and
+//                 all lanes of a warp have to reach each shuffle.
+//   cublas.cpp    Hands matrix products to the host's BLAS.
+//
+// MLIP_EMULATED_GPUS (1) and MLIP_EMULATED_MIB (1024) set how many cards there are, and their
+// memory.
+#ifndef TESTS_EMULATOR_EMULATOR_H
+#define TESTS_EMULATOR_EMULATOR_H
+
+#include <cuda_runtime.h>
+
+#include <functional>
+
+namespace emulator
+{
+
+[[noreturn]] void fault(const char *cause);
+
+// What the host has asked for so far.
+struct Counts {
+    size_t launches, allocations, waits, bytes_up, bytes_down, tf32_requests;
+};
+Counts &counts();
+
+void enqueue(cudaStream_t stream, std::function<void()> work);
+
+size_t memory_size();
+void *allocate(size_t bytes);
+void release(void *memory);
+void set_memory_open(bool is_open);
+void require_on_device(const void *memory, size_t bytes);
+bool is_device_address(const void *memory);
+
+// Between these two, accesses are those of kernel threads, numbered from 0 within the launch.
+void watch_launch(size_t n_threads, const void *stacks, size_t stack_bytes);
+void end_watch();
+void set_watched_thread(size_t thread);
+void note_atomic(const void *at, size_t bytes);
+
+void run_grid(const cudaLaunchConfig_t &config, void (*thread)(const void *),
+              const void *parameters);
+
+} // namespace emulator
+
+#endif
