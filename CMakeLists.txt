@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.21)
 project(mlip VERSION 0.1.0 LANGUAGES C CXX)
 
 option(MLIP_TESTS "Build the tests, which need cmocka" OFF)

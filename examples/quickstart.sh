@@ -12,6 +12,7 @@ case "$*" in
 esac
 
 "$root/scripts/setup.sh"
+# shellcheck disable=SC2119 # no further options
 build_with_lammps
 programs=$root/build/bin results=$root/build/quickstart
 data=${lammps_source%/src}/examples/PACKAGES/pod/Ta/XYZ

@@ -132,9 +132,7 @@ void PairMlip::settings(int count, char **words)
     const mlip_engine_info info = mlip_engine_describe(engine);
     comm_forward = comm_reverse = comm_reverse_off = doubles_for(info.halo_bytes);
     if (comm->me == 0)
-        utils::logmesg(lmp, "mlip: " + model_path + " on " + info.backend + " in " +
-                                info.precision + " precision, " + std::to_string(info.threads) +
-                                " thread(s) per rank\n");
+        utils::logmesg(lmp, "mlip: " + model_path + " on " + info.summary + "\n");
 }
 
 int32_t PairMlip::element_named(const std::string &symbol)

@@ -2,7 +2,7 @@
 # Provides what mlip needs: system packages, and a LAMMPS that can load plugins.
 # Does nothing when all is there, and says what it will install before it does.
 #
-#   scripts/setup.sh [--tests]      --tests adds cmocka and the linters
+#   scripts/setup.sh [--tests]      --tests adds cmocka, Kokkos, a BLAS and the linters
 #
 # To use your own LAMMPS, set LAMMPS_SOURCE_DIR (its src folder) and LAMMPS_EXECUTABLE.
 set -euo pipefail
@@ -10,6 +10,7 @@ set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 has_header() { echo "#include <$1>" | "${CC:-cc}" -E -x c - >/dev/null 2>&1; }
+has_library() { [[ $("${CC:-cc}" -print-file-name="lib$1.so" 2>/dev/null) == /* ]]; }
 
 # Prints the Debian package of each tool or header that is absent. Looking for the thing itself,
 # not the package, lets modules and conda provide it.
@@ -24,6 +25,8 @@ missing_packages() {
     has_header zlib.h || echo zlib1g-dev
     if [[ $1 == --tests ]]; then
         has_header cmocka.h || echo libcmocka-dev
+        has_library trilinos_kokkoscore || [[ -n ${Kokkos_ROOT:-} ]] || echo libtrilinos-kokkos-dev
+        has_library blas || has_library openblas || echo libblas-dev
         has_command clang-format || echo clang-format
         has_command clang-tidy || echo clang-tidy
         has_command shellcheck || echo shellcheck

@@ -7,8 +7,9 @@ source "$(dirname "${BASH_SOURCE[0]}")/../scripts/common.sh"
 run_tests() { (cd "$1" && ctest --parallel "$jobs" --output-on-failure --no-tests=error); }
 
 "$root/scripts/setup.sh" --tests
-build_with_lammps -DMLIP_TESTS=on -DMLIP_WERROR=on
+build_with_lammps -DMLIP_TESTS=on -DMLIP_WERROR=on -DMLIP_EMULATOR=on
 [[ -x $root/build/tests/test_lammps ]] || die "there is no lmp to test; set LAMMPS_EXECUTABLE"
+[[ -e $root/build/tests/work/physics-kokkos ]] || die "there is no Kokkos to test; set Kokkos_ROOT"
 run_tests "$root/build"
 
 say "the quickstart, briefly"
@@ -17,6 +18,7 @@ say "the quickstart, briefly"
 # The instruction sets share their source, so the sanitizers need to see only one.
 say "AddressSanitizer and UndefinedBehaviorSanitizer"
 build_project "$root/build/sanitize" -DMLIP_TESTS=on -DMLIP_SANITIZE=on \
+    -DMLIP_CUDA=off -DMLIP_KOKKOS=off \
     -DMLIP_INSTRUCTION_SETS=baseline -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-g1
 run_tests "$root/build/sanitize"
 

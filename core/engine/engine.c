@@ -7,11 +7,28 @@
 
 #include <stdlib.h>
 
+static const char *precision_of(const mlip_backend *backend)
+{
+    return backend->real_size == sizeof(double) ? "double" : "mixed";
+}
+
+static void summarise(mlip_engine *engine)
+{
+    const mlip_backend *backend = engine->backend;
+    char threads[32] = "";
+    if (backend->on_host)
+        snprintf(threads, sizeof threads, ", with %d thread%s", backend->workers,
+                 backend->workers == 1 ? "" : "s");
+    snprintf(engine->summary, sizeof engine->summary, "%s in %s precision%s", backend->name,
+             precision_of(backend), threads);
+}
+
 static mlip_status set_up(mlip_engine *engine, const mlip_model *model, const mlip_options *options,
                           mlip_error *err)
 {
     engine->settings = model->settings;
     MLIP_TRY(mlip_backend_create(options, &engine->backend, err));
+    summarise(engine);
     engine->pool.backend = engine->backend;
     engine->worker = calloc((size_t)engine->backend->workers, sizeof *engine->worker);
     if (!engine->worker)
@@ -59,8 +76,9 @@ mlip_engine_info mlip_engine_describe(const mlip_engine *engine)
     const mlip_backend *backend = engine->backend;
     mlip_engine_info info = {
         .backend = backend->name,
-        .precision = backend->real_size == sizeof(double) ? "double" : "mixed",
-        .threads = backend->workers,
+        .precision = precision_of(backend),
+        .threads = backend->on_host ? backend->workers : 0,
+        .summary = engine->summary,
         .halo_bytes = 3 * sizeof(double), /* the forces */
         .bytes = engine->pool.bytes,
         .n_edges = engine->n_edges,

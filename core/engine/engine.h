@@ -27,6 +27,7 @@ typedef struct {
 struct mlip_engine {
     mlip_settings settings;
     mlip_backend *backend;
+    char summary[400];
     mlip_pool pool;
     mlip_program *program;
     mlip_plan plan[MLIP_N_RUNS];

@@ -269,11 +269,14 @@ static void a_model_trained_on_a_dump_conserves_energy(void **state)
     assert_near(number_in(r->out, "valid", "force_rmse"), 0, 100);
     assert_near(number_in(r->out, "valid", "stress_rmse"), 0, 0.5);
 
-    expect_status(0, run_lammps(2, LOAD HOT_COPPER
-                                "pair_style mlip copper/model.bin\npair_coeff * * Cu\nvelocity all "
-                                "create 2000 2\ntimestep 0.001\n"
-                                "thermo 100\nfix 2 all print 100 \"$(etotal/atoms) $(temp)\" file "
-                                "energy.txt screen no\nrun 10000\n"));
+    expect_status(
+        0,
+        run_lammps(2, LOAD HOT_COPPER
+                   "pair_style mlip copper/model.bin\npair_coeff * * Cu\nvelocity all "
+                   "create 2000 2\ntimestep 0.001\n"
+                   /* Verlet's energy is offset by a term that settles only as the heat spreads. */
+                   "thermo 100\nrun 500\nfix 2 all print 100 \"$(etotal/atoms) $(temp)\" file "
+                   "energy.txt screen no\nrun 10000\n"));
     double series[2 * 100];
     read_numbers("energy.txt", 1, series, LENGTH(series));
     for (size_t i = 1; i < 100; i++) {

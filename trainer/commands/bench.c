@@ -46,9 +46,9 @@ static void report(const workbench *w, const mlip_system *system, double seconds
                              info.precision, "threads", info.threads, "atoms", system->n_atoms));
     else
         printf("%.4g us per atom, %.1f KiB per atom, %.1f edges per atom\n"
-               "%d atoms on %s in %s precision, with %d thread%s\n",
+               "%d atoms on %s\n",
                1e6 * seconds / n, bytes / n / 1024, (double)info.n_edges / n, system->n_atoms,
-               info.backend, info.precision, info.threads, info.threads == 1 ? "" : "s");
+               info.summary);
 }
 
 static mlip_status measure(const workbench *w, mlip_error *err)

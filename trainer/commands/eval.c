@@ -4,9 +4,8 @@
 
 static mlip_status evaluate(const workbench *w, mlip_error *err)
 {
-    const mlip_engine_info info = mlip_engine_describe(w->engine);
     dataset_summarise(&w->set, "read");
-    say("evaluating on %s in %s precision", info.backend, info.precision);
+    say("evaluating on %s", mlip_engine_describe(w->engine).summary);
 
     const char *path = own_text(w->call, "--output");
     mlip_output_file output = {0};

@@ -260,7 +260,7 @@ static mlip_status start(training *t, mlip_error *err)
     MLIP_TRY(batch_init(&t->next_batch, j->model, mlip_model_cutoff(j->model), err));
     MLIP_TRY(mlip_fit_create(j->model, &t->options, &t->fit, err));
     const mlip_engine_info info = mlip_fit_describe(t->fit);
-    if (strncmp(info.backend, "cpu", 3) == 0) /* where the threads decide the bits */
+    if (info.threads > 0) /* they decide the last bits */
         config_resolve(c, "run.threads", json_integer(info.threads));
     if (config_number(c, "train.batch_atoms") == 0)
         config_resolve(c, "train.batch_atoms",
@@ -270,8 +270,7 @@ static mlip_status start(training *t, mlip_error *err)
         config_resolve(c, "train.epochs",
                        json_integer((json_int_t)default_epochs(fmin(steps, (double)set->count))));
     }
-    say("training on %s in %s precision, with %d thread%s", info.backend, info.precision,
-        info.threads, info.threads == 1 ? "" : "s");
+    say("training on %s", info.summary);
     MLIP_TRY(run_folder_start(c, err));
     MLIP_TRY(run_folder_save_model(j, 0, err));
 

@@ -135,10 +135,11 @@ typedef struct {
 typedef struct {
     const char *backend; /* such as "cpu-avx2"; lives as long as the engine */
     const char *precision;
-    int threads;
-    size_t halo_bytes; /* the most that a halo call carries for one atom, padding aside */
-    size_t bytes;      /* held now, for weights, tables and atoms */
-    int64_t n_edges;   /* pairs within the cutoff at the last call */
+    int threads;         /* 0 on a device */
+    const char *summary; /* those three in words, for a log */
+    size_t halo_bytes;   /* the most that a halo call carries for one atom, padding aside */
+    size_t bytes;        /* held now, for weights, tables and atoms */
+    int64_t n_edges;     /* pairs within the cutoff at the last call */
 } mlip_engine_info;
 
 /* Holds a copy of the model and the working memory, which grows only when the system does.

@@ -210,12 +210,14 @@ void note_atomic(const void *at, size_t bytes)
     }
 #define HOOKS(bytes)                                                                               \
     HOOK(read##bytes, read, bytes)                                                                 \
-    HOOK(unaligned_read##bytes, read, bytes) HOOK(write##bytes, write, bytes)                      \
-        HOOK(unaligned_write##bytes, write, bytes)
+    HOOK(unaligned_read##bytes, read, bytes)                                                       \
+    HOOK(write##bytes, write, bytes) HOOK(unaligned_write##bytes, write, bytes)
 
 extern "C" {
 HOOKS(1)
-HOOKS(2) HOOKS(4) HOOKS(8) HOOKS(16)
+HOOKS(2)
+HOOKS(4)
+HOOKS(8) HOOKS(16)
 
     void __tsan_read_range(void *at, size_t bytes)
 {
