@@ -54,7 +54,7 @@ foreach(name neighbours model_file)
   mlip_test(${name} ${name})
 endforeach()
 
-foreach(name readers training commands)
+foreach(name readers schedule training commands)
   mlip_test_program(trainer ${name})
   mlip_test(${name} ${name})
 endforeach()

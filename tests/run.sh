@@ -19,7 +19,7 @@ say "the quickstart, briefly"
 say "AddressSanitizer and UndefinedBehaviorSanitizer"
 build_project "$root/build/sanitize" -DMLIP_TESTS=on -DMLIP_SANITIZE=on \
     -DMLIP_CUDA=off -DMLIP_KOKKOS=off \
-    -DMLIP_INSTRUCTION_SETS=baseline -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-g1
+    -DMLIP_INSTRUCTION_SETS=baseline -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG="-g1 -O1 -fno-inline"
 run_tests "$root/build/sanitize"
 
 "$root/scripts/lint.sh"

@@ -9,12 +9,13 @@
 #include <stdint.h>
 
 #define KERNEL static __attribute__((noinline))
-#ifdef __OPTIMIZE__
-#define KERNEL_INLINE static inline __attribute__((always_inline))
-#else
+#ifdef __NO_INLINE__ /* a debugging build, which would take minutes over the unrolled code */
 #define KERNEL_INLINE static inline
-#endif
+#define UNROLL
+#else
+#define KERNEL_INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 64")
+#endif
 
 typedef MLIP_REAL real;
 typedef real lane __attribute__((vector_size(MLIP_VECTOR_BYTES)));

@@ -78,6 +78,22 @@ static void mixes_frames_with_different_labels(void **state)
     assert_near(in_summary("valid", "force_rmse"), 0, before / 3);
 }
 
+static void a_test_set_may_lack_a_named_label(void **state)
+{
+    (void)state;
+    expect_status(
+        0, run(TRAIN "--train test.xyz --test forces.xyz --epochs 1 --set data.stress_key=stress"));
+    assert_true(isnan(in_summary("test", "stress_rmse")) && in_summary("train", "stress_rmse") > 0);
+}
+
+static void a_small_batch_takes_few_threads(void **state)
+{
+    (void)state;
+    expect_status(0, run("export OMP_NUM_THREADS=12; " TRAIN
+                         "--train test.xyz --epochs 1 --threads 0 --set train.batch_atoms=24"));
+    assert_near(in_summary(NULL, "threads"), 3, 0);
+}
+
 static void its_config_reruns_the_job_bit_for_bit(void **state)
 {
     (void)state;
@@ -206,6 +222,8 @@ int main(void)
         cmocka_unit_test(learns_every_label),
         cmocka_unit_test(learns_from_energies_alone),
         cmocka_unit_test(mixes_frames_with_different_labels),
+        cmocka_unit_test(a_test_set_may_lack_a_named_label),
+        cmocka_unit_test(a_small_batch_takes_few_threads),
         cmocka_unit_test(its_config_reruns_the_job_bit_for_bit),
         cmocka_unit_test(the_clock_alone_ends_the_schedule),
         cmocka_unit_test(fits_reference_energies),

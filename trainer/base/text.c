@@ -24,14 +24,6 @@ const char *text_of(const text_buffer *text)
     return text->length ? text->chars.at : "";
 }
 
-char *text_take(text_buffer *text)
-{
-    char *taken = copy_text(text_of(text));
-    free(text->chars.at);
-    *text = (text_buffer){0};
-    return taken;
-}
-
 void split_words(char *text, const char *separators, word_list *words)
 {
     words->count = 0;

@@ -12,7 +12,6 @@ typedef struct {
 
 PRINTF_LIKE(2) void text_append(text_buffer *text, const char *format, ...);
 const char *text_of(const text_buffer *text);
-char *text_take(text_buffer *text); /* The caller frees it; the buffer is left empty. */
 
 typedef struct {
     MLIP_ARRAY(char *) word;

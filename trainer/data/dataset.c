@@ -63,7 +63,7 @@ mlip_status dataset_read(dataset *set, const json_t *paths, const read_rules *ru
 
     for (int label = 0; label < N_LABEL_RULES && status == MLIP_OK && set->count > 0; label++) {
         const label_rule *rule = &rules->rule[label];
-        if (rule->key && !rule->is_ignored && !r.found[label])
+        if (rule->key && !rule->is_ignored && !r.found[label] && !rules->may_lack_named)
             return fail_at(err, set->frames.at[0].path, set->frames.at[0].line,
                            "data.%s_key is '%s', but no frame has a usable label of that name",
                            rule->label, rule->key);

@@ -24,6 +24,7 @@ typedef struct {
     double length_unit; /* angstrom */
     const char *dump_units;
     const json_t *elements; /* a dump's element for each type, or empty */
+    bool may_lack_named;    /* a label that the user named need not turn up */
     bool keeps_extras;      /* keys and columns that are not labels, to write them back */
 } read_rules;
 

@@ -28,8 +28,9 @@ void job_free(job *j)
 
 static mlip_status read_splits(job *j, mlip_error *err)
 {
-    const read_rules rules = read_rules_from(j->config);
+    read_rules rules = read_rules_from(j->config);
     for (int s = 0; s < N_SPLITS; s++) {
+        rules.may_lack_named = s != SPLIT_TRAIN;
         char key[16];
         snprintf(key, sizeof key, "data.%s", split_names[s]);
         MLIP_TRY(dataset_read(&j->set[s], config_get(j->config, key), &rules, err));

@@ -9,6 +9,8 @@ schedule schedule_from(const config *c)
         .start = seconds_now(),
         .end = INFINITY,
         .warmup = config_number(c, "train.warmup"),
+        .rate_steps = config_number(c, "train.rate_steps"),
+        .decay_epochs = config_number(c, "train.decay_epochs"),
         .energy_growth = config_number(c, "loss.energy_growth"),
         .gradient_clip = config_number(c, "train.gradient_clip"),
         .first_weights = {config_number(c, "loss.energy"), config_number(c, "loss.forces"),
@@ -37,12 +39,18 @@ loss_weights schedule_weights(const schedule *s, double progress)
     return weights;
 }
 
-mlip_update schedule_next_update(schedule *s, double progress, double gradient_norm)
+mlip_update schedule_next_update(schedule *s, double progress, long epoch, double gradient_norm)
 {
     const double n = (double)++s->n_steps;
     mlip_update update = s->peak;
     update.rate *=
         progress < s->warmup ? fmax(progress / s->warmup, 0.01) : (1 - progress) / (1 - s->warmup);
+    /* A long run at a short run's rate fits its training frames and little else. */
+    if (s->rate_steps > 0)
+        update.rate *= fmin(sqrt(s->rate_steps * progress / n), 1);
+    /* Decay guards against learning frames by heart, which takes many passes. */
+    if ((double)epoch < s->decay_epochs)
+        update.weight_decay *= (double)epoch / s->decay_epochs;
     /* Early on, a long average would still remember the random start. */
     update.average_decay = fmin(update.average_decay, (n - 1) / (n + 9));
 

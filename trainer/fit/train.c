@@ -121,7 +121,7 @@ static mlip_status take_step(training *t, mlip_error *err)
     const mlip_status status = find_gradient(t, &norm, err);
     if (status != MLIP_OK)
         return status == MLIP_ERROR_NOT_FINITE ? blame_divergence(t, err) : status;
-    const mlip_update update = schedule_next_update(&t->schedule, t->progress, norm);
+    const mlip_update update = schedule_next_update(&t->schedule, t->progress, t->now.epoch, norm);
     t->now.rate = update.rate;
     t->now.n_steps = t->schedule.n_steps;
     return mlip_fit_update(t->fit, &update, err);
@@ -251,25 +251,47 @@ static mlip_status finish(training *t, mlip_error *err)
     return status;
 }
 
+static void choose_schedule(config *c, const dataset *set)
+{
+    const double n_atoms = (double)count_atoms(set);
+    if (config_number(c, "train.batch_atoms") == 0)
+        config_resolve(c, "train.batch_atoms",
+                       json_integer((json_int_t)default_batch_atoms(n_atoms)));
+    if (config_was_given(c, "train.learning_rate") && !config_was_given(c, "train.rate_steps"))
+        config_resolve(c, "train.rate_steps",
+                       json_integer(0)); /* the user's rate is taken as it is */
+    const double steps = fmin(n_atoms / config_number(c, "train.batch_atoms"), (double)set->count);
+    if (config_number(c, "train.epochs") == 0 && config_number(c, "train.max_time") == 0)
+        config_resolve(c, "train.epochs", json_integer((json_int_t)default_epochs(steps)));
+}
+
+/* Each thread sums a whole gradient of its own, which only pays with enough atoms to work on. So
+ * unless told otherwise, a large node uses only some of its cores for a small batch. */
+static mlip_status create_fit(training *t, mlip_error *err)
+{
+    const int atoms_per_thread = 8;
+    const int useful =
+        1 + (int)(config_number(t->job->config, "train.batch_atoms") - 1) / atoms_per_thread;
+    MLIP_TRY(mlip_fit_create(t->job->model, &t->options, &t->fit, err));
+    if (t->options.threads > 0 || mlip_fit_describe(t->fit).threads <= useful)
+        return MLIP_OK;
+    mlip_fit_destroy(&t->fit);
+    t->options.threads = useful;
+    return mlip_fit_create(t->job->model, &t->options, &t->fit, err);
+}
+
 static mlip_status start(training *t, mlip_error *err)
 {
     job *j = t->job;
     config *c = j->config;
     const dataset *set = &j->set[SPLIT_TRAIN];
+    choose_schedule(c, set);
     MLIP_TRY(batch_init(&t->batch, j->model, mlip_model_cutoff(j->model), err));
     MLIP_TRY(batch_init(&t->next_batch, j->model, mlip_model_cutoff(j->model), err));
-    MLIP_TRY(mlip_fit_create(j->model, &t->options, &t->fit, err));
+    MLIP_TRY(create_fit(t, err));
     const mlip_engine_info info = mlip_fit_describe(t->fit);
     if (info.threads > 0) /* they decide the last bits */
         config_resolve(c, "run.threads", json_integer(info.threads));
-    if (config_number(c, "train.batch_atoms") == 0)
-        config_resolve(c, "train.batch_atoms",
-                       json_integer((json_int_t)default_batch_atoms((double)count_atoms(set))));
-    if (config_number(c, "train.epochs") == 0 && config_number(c, "train.max_time") == 0) {
-        const double steps = (double)count_atoms(set) / config_number(c, "train.batch_atoms");
-        config_resolve(c, "train.epochs",
-                       json_integer((json_int_t)default_epochs(fmin(steps, (double)set->count))));
-    }
     say("training on %s", info.summary);
     MLIP_TRY(run_folder_start(c, err));
     MLIP_TRY(run_folder_save_model(j, 0, err));

@@ -217,9 +217,10 @@ extern "C" {
 HOOKS(1)
 HOOKS(2)
 HOOKS(4)
-HOOKS(8) HOOKS(16)
+HOOKS(8)
+HOOKS(16)
 
-    void __tsan_read_range(void *at, size_t bytes)
+void __tsan_read_range(void *at, size_t bytes)
 {
     emulator::note<emulator::Access::read>(at, bytes);
 }
