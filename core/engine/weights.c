@@ -32,7 +32,7 @@ static void copy_tensor(const mlip_engine *engine, const mlip_op *op, void *padd
                 const size_t at = start + (size_t)mlip_channel_slot(program, out, column);
                 if (plain)
                     set_real(engine, padded, at, plain[index]);
-                else
+                if (unpadded)
                     unpadded[index] = mlip_real_at(engine, padded, at);
             }
         }

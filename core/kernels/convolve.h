@@ -106,12 +106,13 @@ KERNEL void convolve_forward(const mlip_op_args *a, work_item item)
 KERNEL_INLINE void add_table_gradient(real *coefficient, const edge *e, real length_tangent,
                                       num radial_adjoint)
 {
-    const lane stretch = length_tangent * radial_adjoint.value;
     UNROLL
     for (int k = 0; k < 4; k++) {
         const lane direct = e->basis[k] * num_gradient(radial_adjoint);
         lane_accumulate(coefficient + k * (int64_t)LANES,
-                        MLIP_DUAL ? direct + e->basis_slope[k] * stretch : direct);
+                        MLIP_DUAL
+                            ? direct + e->basis_slope[k] * (length_tangent * radial_adjoint.value)
+                            : direct);
     }
 }
 

@@ -58,7 +58,7 @@ static char *header_of(const mlip_model *model, const json_t *provenance, size_t
 
 static void *data_of(const mlip_model *model, size_t size)
 {
-    void *data = malloc(model->program->n_weights * size);
+    void *data = calloc(model->program->n_weights + 1, size);
     for (size_t i = 0; data && i < model->program->n_weights; i++)
         if (size == sizeof(float))
             ((float *)data)[i] = (float)model->weight[i];

@@ -49,7 +49,7 @@ void start_kokkos(const mlip_device_request &request)
     if (Kokkos::is_initialized())
         return;
     const int gpus = count_gpus();
-    if (is_gpu && gpus == 0) // Kokkos itself would abort
+    if (gpus == 0 && is_gpu) // Kokkos itself would abort
         throw std::runtime_error(
             "the device kokkos was built for a GPU, but there is no usable one; "
             "choose the device cpu, or leave it unset");

@@ -55,8 +55,9 @@ structure supercell(const structure *s, int na, int nb, int nc)
             big.position[3 * i + x] = s->position[3 * own + x] + shift[0] * s->cell[0][x] +
                                       shift[1] * s->cell[1][x] + shift[2] * s->cell[2][x];
     }
-    for (int k = 0; k < 9; k++)
-        big.cell[k / 3][k % 3] *= repeats[k / 3];
+    for (int k = 0; k < 3; k++)
+        for (int x = 0; x < 3; x++)
+            big.cell[k][x] *= repeats[k];
     return big;
 }
 

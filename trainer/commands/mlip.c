@@ -1,7 +1,7 @@
 #include "commands/commands.h"
 
 static const command *const commands[] = {&eval_command, &info_command, &init_command,
-                                          &bench_command};
+                                          &bench_command, NULL};
 
 static const char *verb_of(const command *c)
 {
@@ -11,7 +11,7 @@ static const char *verb_of(const command *c)
 static void list_commands(FILE *stream)
 {
     fputs("usage: mlip COMMAND [ARGUMENT]...\n\n", stream);
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
+    for (size_t i = 0; commands[i]; i++)
         fprintf(stream, "  %-6s %s\n", verb_of(commands[i]), commands[i]->purpose);
     fputs("\nSee 'mlip COMMAND --help'. To train a model, use mlip-train.\n", stream);
 }
@@ -30,7 +30,7 @@ int main(int argc, char **argv)
         return run_command(&info_command, 1, argv + 1);
 
     suggestion nearest = {.word = argv[1]};
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+    for (size_t i = 0; commands[i]; i++) {
         if (strcmp(argv[1], verb_of(commands[i])) == 0)
             return run_command(commands[i], argc - 2, argv + 2);
         suggest(&nearest, verb_of(commands[i]));
