@@ -65,8 +65,8 @@ static void settle(const tenant *tenants, int index, mlip_plan *plan)
 
 void mlip_plan_place(const mlip_program *program, mlip_plan *plan)
 {
-    tenant tenants[MAX_TENANTS] = {{0}}, *value = tenants, *adjoint = tenants + program->n_blocks;
-    for (int b = 0; b < program->n_blocks; b++) {
+    tenant tenants[MAX_TENANTS], *value = tenants, *adjoint = tenants + MLIP_MAX_PROGRAM_BLOCKS;
+    for (int b = 0; b < MLIP_MAX_PROGRAM_BLOCKS; b++) { /* those not in use have no arena */
         const mlip_block *block = &program->block[b];
         const size_t pitch = (size_t)mlip_plan_pitch(plan, block);
         value[b] = (tenant){&plan->value[b], pitch, INT_MAX, -1};
@@ -78,7 +78,7 @@ void mlip_plan_place(const mlip_program *program, mlip_plan *plan)
         }
     }
     find_lifetimes(program, plan, value, adjoint);
-    for (int i = 0; i < MAX_TENANTS && tenants[i].home; i++)
+    for (int i = 0; i < MAX_TENANTS; i++)
         if (tenants[i].last < 0)
             tenants[i].home->arena = MLIP_NOWHERE;
         else if (tenants[i].home->arena != MLIP_NOWHERE)
