@@ -167,16 +167,24 @@ KERNEL_INLINE void lane_sums_add(lane_sums *sums, int64_t slot, lane x)
     sums->partial[slot] += x;
 }
 
-/* The sums of neighbouring entries of a, then of b. */
+/* The sums of neighbouring entries of a, then of b. GCC finds the shuffles only if told. */
 KERNEL_INLINE lane pair_sums(lane a, lane b)
 {
+    lane_bits index = (lane_bits)lane_fill(0);
+    UNROLL
+    for (int i = 0; i < LANES; i++)
+        index[i] = 2 * i;
+#if defined(__GNUC__) && !defined(__clang__)
+    return __builtin_shuffle(a, b, index) + __builtin_shuffle(a, b, index + 1);
+#else
     lane even = a, odd = b;
     UNROLL
     for (int i = 0; i < LANES; i++) {
-        even[i] = 2 * i < LANES ? a[2 * i % LANES] : b[2 * i % LANES];
-        odd[i] = 2 * i < LANES ? a[2 * i % LANES + 1] : b[2 * i % LANES + 1];
+        even[i] = (index[i] < LANES ? a : b)[index[i] % LANES];
+        odd[i] = (index[i] < LANES ? a : b)[index[i] % LANES + 1];
     }
     return even + odd;
+#endif
 }
 
 /* A tree of pair_sums turns LANES lanes into one lane of their sums. */
