@@ -23,7 +23,7 @@ add_library(mlip-core STATIC
   cpu/cpu.c
   engine/backend.c engine/builder.c engine/centroid.c engine/engine.c engine/evaluate.c engine/fit.c
   engine/graph.c engine/halo.c engine/memory.c engine/ops.c engine/place.c engine/plan.c
-  engine/precise_tables.c engine/program.c engine/run.c engine/tables.c
+  engine/precise_tables.c engine/profile.c engine/program.c engine/run.c engine/tables.c
   engine/weights.c engine/workers.c
   geometry/batch.c geometry/bins.c geometry/elements.c geometry/lattice.c
   model/model.c model/settings.c)

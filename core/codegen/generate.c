@@ -141,15 +141,34 @@ static void print_term(const term *t, int index, bool backward)
     printf("}\n");
 }
 
+/* In the forward pass: one for each coefficient, and for each factor of the sums around it. */
+static int count_products(const term *t)
+{
+    int count = 0;
+    for (int m = 0; m <= 2 * t->out_l; m++)
+        for (int a = 0; a < N_INPUTS; a++) {
+            bool used = false;
+            for (int b = 0; b < N_FACTORS; b++) {
+                for (int c = 0; c < N_FACTORS; c++)
+                    count += !is_zero(t->u[m][a][b][c]);
+                count += t->degree == 3 && any_nonzero(t->u[m][a][b], N_FACTORS);
+                used = used || any_nonzero(t->u[m][a][b], N_FACTORS);
+            }
+            count += t->degree > 1 && used;
+        }
+    return count;
+}
+
 static void print_term_list(const term *terms, int count)
 {
     for (int out_l = 0; out_l <= MAX_OUT_L; out_l++) {
-        printf("\n/* X(index, output l, degree, highest input l) */\n#define MLIP_TERMS_%d(X)",
+        printf("\n/* X(index, output l, degree, highest input l, products) */\n#define "
+               "MLIP_TERMS_%d(X)",
                out_l);
         for (int i = 0; i < count; i++)
             if (terms[i].out_l == out_l)
-                printf(" \\\n    X(%d, %d, %d, %d)", i, out_l, terms[i].degree,
-                       terms[i].l[terms[i].degree - 1]);
+                printf(" \\\n    X(%d, %d, %d, %d, %d)", i, out_l, terms[i].degree,
+                       terms[i].l[terms[i].degree - 1], count_products(&terms[i]));
         printf("\n");
     }
 }

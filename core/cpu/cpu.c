@@ -6,6 +6,7 @@
 #include <omp.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #ifdef __x86_64__
 #include <xmmintrin.h>
 #endif
@@ -13,7 +14,7 @@
 /* MLIP_INSTRUCTION_SETS(X): X(name, vector bytes, is supported), the widest first. */
 #include "generated/instruction_sets.h"
 
-enum { MAX_THREADS = 1024, ALIGNMENT = 64 };
+enum { MAX_THREADS = 1024, ALIGNMENT = 64, HUGE_PAGE = 2 << 20 };
 
 typedef struct {
     mlip_cpu_launcher *plain, *dual;
@@ -85,7 +86,15 @@ static void cpu_multiply(mlip_backend *self, const mlip_product *product)
 static void *cpu_allocate(mlip_backend *self, size_t bytes)
 {
     (void)self;
-    return aligned_alloc(ALIGNMENT, (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT);
+    const size_t alignment = bytes < HUGE_PAGE ? ALIGNMENT : HUGE_PAGE;
+    void *memory = aligned_alloc(alignment, (bytes + alignment - 1) / alignment * alignment);
+#ifdef MADV_HUGEPAGE
+    /* Edges read all over the tables and the senders, and would miss the address cache. It is only
+     * advice. */
+    if (memory && bytes >= HUGE_PAGE)
+        (void)madvise(memory, bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+#endif
+    return memory;
 }
 
 static void cpu_release(mlip_backend *self, void *memory)

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define KERNEL static __attribute__((noinline))
+#define KERNEL KERNEL_INLINE
 #ifdef __NO_INLINE__ /* a debugging build, which would take minutes over the unrolled code */
 #define KERNEL_INLINE static inline
 #define UNROLL
@@ -122,51 +122,6 @@ KERNEL_INLINE lane lane_expm1(lane x)
     return power * rest + (power - 1);
 }
 
-KERNEL_INLINE void lane_sum_into(real *target, lane x)
-{
-    for (int i = 0; i < LANES; i++)
-        *target += x[i];
-}
-
-KERNEL_INLINE void lane_accumulate(real *at, lane x)
-{
-    *(lane *)at += x;
-}
-
-KERNEL_INLINE void accumulate(double *at, double x)
-{
-    *at += x;
-}
-
-/* Adds to a counter that all threads share, and returns what it held before. */
-KERNEL_INLINE int32_t claim(int32_t *counter, int32_t count)
-{
-    return __atomic_fetch_add(counter, count, __ATOMIC_RELAXED);
-}
-
-/* Many sums across lanes, each added to target[slot] by the time of lane_sums_end. A CPU keeps
- * whole lanes until then, in 24 KiB that stay in the first-level cache. */
-enum { LANE_SUMS = 24 * 1024 / MLIP_VECTOR_BYTES };
-
-typedef struct {
-    lane partial[LANE_SUMS];
-    real *target;
-    int count; /* a multiple of 16 */
-} lane_sums;
-
-KERNEL_INLINE void lane_sums_begin(lane_sums *sums, real *target, int count)
-{
-    sums->target = target;
-    sums->count = count;
-    for (int slot = 0; slot < count; slot++)
-        sums->partial[slot] = lane_fill(0);
-}
-
-KERNEL_INLINE void lane_sums_add(lane_sums *sums, int64_t slot, lane x)
-{
-    sums->partial[slot] += x;
-}
-
 /* The sums of neighbouring entries of a, then of b. GCC finds the shuffles only if told. */
 KERNEL_INLINE lane pair_sums(lane a, lane b)
 {
@@ -187,19 +142,89 @@ KERNEL_INLINE lane pair_sums(lane a, lane b)
 #endif
 }
 
-/* A tree of pair_sums turns LANES lanes into one lane of their sums. */
-KERNEL_INLINE void lane_sums_end(lane_sums *sums)
+KERNEL_INLINE void lane_sum_into(real *target, lane x)
 {
-    for (int first = 0; first < sums->count; first += LANES) {
-        lane x[LANES];
+    UNROLL
+    for (int count = LANES; count > 1; count /= 2)
+        x = pair_sums(x, x);
+    *target += x[0];
+}
+
+KERNEL_INLINE void lane_accumulate(real *at, lane x)
+{
+    *(lane *)at += x;
+}
+
+KERNEL_INLINE void accumulate(double *at, double x)
+{
+    *at += x;
+}
+
+/* Adds to a counter that all threads share, and returns what it held before. */
+KERNEL_INLINE int32_t claim(int32_t *counter, int32_t count)
+{
+    return __atomic_fetch_add(counter, count, __ATOMIC_RELAXED);
+}
+
+/* Many sums across lanes, for `columns` of each row of a matrix with SUMS_PITCH columns. Each has
+ * been added to its target by the time of lane_sums_end. A CPU keeps whole lanes until then, few
+ * enough to stay in the first-level cache. */
+enum { SUMS_PITCH = 16, SUMS_ROOM = 32 * 1024 / MLIP_VECTOR_BYTES };
+
+typedef struct {
+    lane partial[SUMS_ROOM];
+    real *target;
+    int rows, columns;
+} lane_sums;
+
+/* The most rows. */
+KERNEL_INLINE int lane_sums_room(int columns)
+{
+    return SUMS_ROOM / columns;
+}
+
+KERNEL_INLINE void lane_sums_begin(lane_sums *sums, real *target, int rows, int columns)
+{
+    sums->target = target;
+    sums->rows = rows;
+    sums->columns = columns;
+    for (int first = 0; first < rows * columns; first += LANES) {
         UNROLL
         for (int i = 0; i < LANES; i++)
-            x[i] = sums->partial[first + i];
-        UNROLL
-        for (int i = 0; i < LANES - 1; i++) /* each sum goes where the queue has room */
-            x[i] = pair_sums(x[2 * i % LANES], x[(2 * i + 1) % LANES]);
-        lane_accumulate(sums->target + first, x[LANES - 2]);
+            sums->partial[first + i] = lane_fill(0);
     }
+}
+
+KERNEL_INLINE void lane_sums_add(lane_sums *sums, int64_t row, int column, lane x)
+{
+    sums->partial[row * sums->columns + column] += x;
+}
+
+/* A tree of pair_sums turns LANES lanes into one lane of their sums. */
+KERNEL_INLINE lane sums_of(const lane *lanes)
+{
+    lane x[LANES];
+    UNROLL
+    for (int i = 0; i < LANES; i++)
+        x[i] = lanes[i];
+    UNROLL
+    for (int i = 0; i < LANES - 1; i++) /* each sum goes where the queue has room */
+        x[i] = pair_sums(x[2 * i % LANES], x[(2 * i + 1) % LANES]);
+    return x[LANES - 2];
+}
+
+KERNEL_INLINE void lane_sums_end(lane_sums *sums)
+{
+    for (int first = 0; first < sums->rows * sums->columns; first += LANES)
+        sums->partial[first / LANES] = sums_of(&sums->partial[first]);
+    for (int64_t row = 0; row < sums->rows; row++)
+        for (int c = 0; c < SUMS_PITCH; c += LANES) {
+            lane sum; /* it runs on into the next rows */
+            __builtin_memcpy(&sum, (const real *)sums->partial + row * sums->columns + c,
+                             sizeof sum);
+            lane_accumulate(sums->target + row * SUMS_PITCH + c,
+                            lane_choose(lane_first(sums->columns - c, 1) > 0, sum, lane_fill(0)));
+        }
 }
 
 #endif

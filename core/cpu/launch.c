@@ -3,10 +3,23 @@
 #include "cpu/variants.h"
 #include "kernels/kernels.h"
 
+/* A function for each kernel. `restrict` says that no store changes the arguments, so that they are
+ * read once for all rows. */
+#define LANE_LOOP(name, arguments)                                                                 \
+    static __attribute__((noinline)) void name##_on_rows(const arguments *restrict args,           \
+                                                         int64_t first, int64_t end)               \
+    {                                                                                              \
+        for (int64_t row = first; row < end; row++)                                                \
+            name(args, (work_item){row});                                                          \
+    }
+MLIP_OP_KERNELS(LANE_LOOP)
+#if !MLIP_DUAL
+MLIP_PLAIN_LANE_KERNELS(LANE_LOOP)
+#endif
+
 #define LANE_CASE(name, arguments)                                                                 \
     case MLIP_KERNEL_##name:                                                                       \
-        for (int64_t row = first; row < end; row++)                                                \
-            name(launch->args, (work_item){row});                                                  \
+        name##_on_rows(launch->args, first, end);                                                  \
         break;
 
 /* The copy tells the compiler that no store changes the arguments, so that it can vectorise. */

@@ -52,7 +52,7 @@ KERNEL_INLINE void multiply_columns(const mlip_product *p, int column, const int
         multiply_patch(p, row, column, 1, lanes);
 }
 
-KERNEL void multiply(const mlip_product *p)
+static void multiply(const mlip_product *p)
 {
     int column = 0;
     for (; column + PATCH_LANES * LANES <= p->n; column += PATCH_LANES * LANES)

@@ -368,6 +368,25 @@ static mlip_tensor table_of_paths(mlip_builder *b, const mlip_convolve_options *
     return mlip_tabulate(b, product);
 }
 
+static int by_input_and_harmonic(const void *first, const void *second)
+{
+    const mlip_path *x = first, *y = second;
+    return x->in != y->in ? x->in - y->in : x->l2 != y->l2 ? x->l2 - y->l2 : x->column - y->column;
+}
+
+/* Paths that read the same block follow one another. Those from scalars need so few registers that
+ * they can share one loop over the edges. */
+static void order_paths(mlip_path *path, int count)
+{
+    qsort(path, (size_t)count, sizeof *path, by_input_and_harmonic);
+    for (mlip_path *first = path, *next = path + 1; next < path + count; next++)
+        if (first->l1 == 0 && first->l2 == 0 && next->in == first->in &&
+            next->l2 == first->n_joined + 1)
+            first->n_joined++;
+        else
+            first = next;
+}
+
 mlip_tensor mlip_convolve(mlip_builder *b, mlip_tensor sent, mlip_convolve_options options)
 {
     path_list list = {.radial = {.parity = 1}};
@@ -382,6 +401,7 @@ mlip_tensor mlip_convolve(mlip_builder *b, mlip_tensor sent, mlip_convolve_optio
     op->reads_edges = true;
     op->n_paths = list.count;
     memcpy(op->path, list.path, sizeof op->path);
+    order_paths(op->path, op->n_paths);
     return list.sums;
 }
 

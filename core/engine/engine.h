@@ -4,6 +4,7 @@
 
 #include "engine/memory.h"
 #include "engine/plan.h"
+#include "mlip/profile.h"
 #include "model/settings.h"
 #include "support/array.h"
 
@@ -68,6 +69,10 @@ struct mlip_engine {
     mlip_buffer position, element, frame, first_pair, sender, shift, cell, arm, atom_seed;
     mlip_buffer overlaps, first_edge, edge, edge_slope, atom_energy, atom_virial, atom_dipole;
     mlip_halo_stage halo_stage;
+
+    mlip_profile *profile; /* NULL unless one is being taken */
+    double profile_clock;  /* at its last entry */
+    mlip_buffer peak_sums;
 };
 
 /* ---- workers.c ---- */
@@ -165,6 +170,12 @@ mlip_status mlip_predict(mlip_engine *engine, const mlip_system *system, mlip_ru
 /* mlip_evaluate, but for the centroid virial. */
 mlip_status mlip_evaluate_once(mlip_engine *engine, const mlip_system *system,
                                const mlip_result *result, mlip_error *err);
+
+/* ---- profile.c ---- */
+
+/* Each enters the time since the last entry. The first does nothing unless there is a profile. */
+void mlip_profile_mark(mlip_engine *engine, const char *name, bool is_backward);
+void mlip_profile_step(const mlip_tile *tile, const mlip_step *step);
 
 /* ---- centroid.c ---- */
 

@@ -64,6 +64,7 @@ mlip_status mlip_predict(mlip_engine *engine, const mlip_system *system, mlip_ru
                             .is_double = true};
     MLIP_TRY(reserve_for_edges(engine, run, sums.count, per_atom_virial, err));
     mlip_graph_launch(engine, MLIP_KERNEL_form_edges);
+    mlip_profile_mark(engine, "edges", false);
     mlip_engine_run(engine, run);
 
     engine->graph.frame_sum = engine->worker[0].sums.data;
@@ -72,6 +73,7 @@ mlip_status mlip_predict(mlip_engine *engine, const mlip_system *system, mlip_ru
     mlip_clear_sums(engine, sums);
     mlip_graph_launch(engine, MLIP_KERNEL_collect_atom);
     mlip_merge_sums(engine, sums);
+    mlip_profile_mark(engine, "edges", true);
     return overlap[0] < 0 ? MLIP_OK : report_bad_pair(system, overlap, err);
 }
 

@@ -112,8 +112,13 @@ static void describe_table(const mlip_tile *tile, const mlip_op *op, mlip_op_arg
     const int table = op->in[op->n_in - 1];
     args->table = mlip_tile_view(tile, table, false).data;
     args->table_adjoint = mlip_tile_view(tile, table, true).data;
-    for (; args->n_paths < op->n_paths; args->n_paths++)
-        args->path[args->n_paths] = op->path[args->n_paths];
+    for (; args->n_paths < op->n_paths; args->n_paths++) {
+        const mlip_path *path = &op->path[args->n_paths];
+        const int width = args->in[path->in].width, n_slopes = (path->l2 + 1) * (path->l2 + 1);
+        args->path[args->n_paths] = *path;
+        args->widest = width > args->widest ? width : args->widest;
+        args->n_slopes = n_slopes > args->n_slopes ? n_slopes : args->n_slopes;
+    }
 }
 
 static mlip_kernel kernel_of(const mlip_tile *tile, const mlip_op *op, bool backward)

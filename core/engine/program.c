@@ -12,9 +12,9 @@ int mlip_channel_slot(const mlip_program *program, const mlip_block *block, int 
     return slot + channel;
 }
 
-#define DESCRIBE_TERM(index, l, degree, highest_l) {l, degree, highest_l},
+#define DESCRIBE_TERM(index, l, degree, highest_l, products) {l, degree, highest_l, products},
 static const struct {
-    int out_l, degree, highest_l;
+    int out_l, degree, highest_l, products;
 } terms[] = {MLIP_TERMS_0(DESCRIBE_TERM) MLIP_TERMS_1(DESCRIBE_TERM) MLIP_TERMS_2(DESCRIBE_TERM)};
 enum { N_TERMS = sizeof terms / sizeof *terms };
 
@@ -26,6 +26,15 @@ uint64_t mlip_contraction_terms(int max_out_l, int max_degree, int max_in_l)
             terms[t].highest_l <= max_in_l)
             chosen |= (uint64_t)1 << t;
     return chosen;
+}
+
+int mlip_contraction_products(uint64_t chosen)
+{
+    int count = 0;
+    for (int t = 0; t < N_TERMS; t++)
+        if (chosen >> t & 1)
+            count += terms[t].products + 2 * terms[t].out_l + 1;
+    return count;
 }
 
 /* A linear op carries its own 1 / sqrt(inputs). In a contraction, as in MACE, the terms of one

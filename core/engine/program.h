@@ -132,6 +132,8 @@ int mlip_channel_slot(const mlip_program *program, const mlip_block *block, int 
 
 /* A bit for each term of the contraction basis that stays within these limits. */
 uint64_t mlip_contraction_terms(int max_out_l, int max_degree, int max_in_l);
+/* The multiply-adds that those terms and their weights take, in one channel. */
+int mlip_contraction_products(uint64_t chosen);
 
 /* The standard deviation with which an op's weight number `index` is drawn. */
 double mlip_initial_spread(const mlip_op *op, size_t index);

@@ -100,8 +100,11 @@ typedef struct {
 
 static void run_steps(const mlip_tile *tile, const stage *s)
 {
-    for (const mlip_step *step = s->first; step < s->end; step++)
+    for (const mlip_step *step = s->first; step < s->end; step++) {
         mlip_tile_run(tile, step);
+        if (tile->engine->profile && tile->worker == 0)
+            mlip_profile_step(tile, step);
+    }
 }
 
 static void run_atom_tiles(mlip_tile *tile, const stage *s)
@@ -160,6 +163,22 @@ static void exchange(mlip_engine *engine, const mlip_plan *plan, const mlip_step
                        mlip_tile_view(&whole, step->target, to_owners).data, to_owners);
 }
 
+static void run_stage(mlip_engine *engine, const stage *s)
+{
+    const mlip_step_kind kind = s->first->kind;
+    if (kind == MLIP_STEP_CLEAR_SUMS || kind == MLIP_STEP_MERGE_SUMS) {
+        (kind == MLIP_STEP_CLEAR_SUMS ? mlip_clear_sums : mlip_merge_sums)(
+            engine, sums_of(engine, s->plan, s->first->target));
+        mlip_profile_mark(engine, "sums", true);
+    } else if (kind == MLIP_STEP_TO_GHOSTS || kind == MLIP_STEP_TO_OWNERS) {
+        exchange(engine, s->plan, s->first);
+        mlip_profile_mark(engine, "halo", kind == MLIP_STEP_TO_OWNERS);
+    } else {
+        mlip_on_each_worker(engine, run_tiles, s);
+        mlip_profile_mark(engine, "waiting", false);
+    }
+}
+
 void mlip_engine_run(mlip_engine *engine, mlip_run run)
 {
     const mlip_plan *plan = &engine->plan[run];
@@ -167,13 +186,6 @@ void mlip_engine_run(mlip_engine *engine, mlip_run run)
     for (stage s = {plan, plan->step, plan->step}; s.first < last; s.first = s.end) {
         while (s.end < last && s.end->stage == s.first->stage)
             s.end++;
-        if (s.first->kind == MLIP_STEP_CLEAR_SUMS)
-            mlip_clear_sums(engine, sums_of(engine, plan, s.first->target));
-        else if (s.first->kind == MLIP_STEP_MERGE_SUMS)
-            mlip_merge_sums(engine, sums_of(engine, plan, s.first->target));
-        else if (s.first->kind == MLIP_STEP_TO_GHOSTS || s.first->kind == MLIP_STEP_TO_OWNERS)
-            exchange(engine, plan, s.first);
-        else
-            mlip_on_each_worker(engine, run_tiles, &s);
+        run_stage(engine, &s);
     }
 }

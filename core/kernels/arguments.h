@@ -13,6 +13,8 @@ enum {
     MLIP_MAX_PATHS = 68,                    /* 34 couplings, from either parity */
     MLIP_EDGE_REALS = 32,                   /* the size of an edge, in reals */
     MLIP_NORM_CHUNK = 1024,                 /* reals in a row of square_sum */
+    MLIP_PEAK_CHAINS =
+        12, /* in multiply_adds: enough to fill the pipelines, and they fit the registers */
 };
 
 #define MLIP_OVERLAP 1e-3 /* angstrom; closer atoms are taken to be on the same spot */
@@ -39,6 +41,7 @@ typedef enum {
  * functions start at `column` of the table. */
 typedef struct {
     uint8_t in, out, l1, l2, l3;
+    uint8_t n_joined; /* of the next paths: they take the same scalars to each higher l2 in turn */
     int32_t out_channel, column;
 } mlip_path;
 
@@ -69,6 +72,8 @@ typedef struct {
     void *edge_slope;  /* see mlip_graph_args */
     bool finds_forces; /* a backward kernel adds to edge_slope */
     int32_t n_paths;
+    int32_t widest;   /* of the inputs */
+    int32_t n_slopes; /* the paths reach this many of an edge's, from the first on */
     mlip_path path[MLIP_MAX_PATHS];
 
     /* output */
@@ -208,6 +213,7 @@ enum { MLIP_PATCH_ROWS = 8, MLIP_GRADIENT_SPAN = 64 };
     X(spline_forward, mlip_op_args)                                                                \
     X(spline_backward, mlip_op_args)                                                               \
     X(square_sum, mlip_array_args)                                                                 \
+    X(multiply_adds, mlip_array_args)                                                              \
     X(gather_rows, mlip_array_args)                                                                \
     X(scatter_rows, mlip_array_args)
 

@@ -34,6 +34,28 @@ KERNEL void square_sum(const mlip_array_args *a, work_item item)
     lane_sum_into((real *)a->to + item.row, sum);
 }
 
+/* Does `rows` multiply-adds in each of several independent chains, to measure the peak. Its input
+ * keeps the compiler from knowing the result. */
+KERNEL void multiply_adds(const mlip_array_args *a, work_item item)
+{
+    FOR_CHANNELS (c, item, a->columns) {
+        const lane half = lane_fill((real)0.5 + 1 / (real)a->rows);
+        lane x[MLIP_PEAK_CHAINS], sum = lane_fill(0);
+        UNROLL
+        for (int i = 0; i < MLIP_PEAK_CHAINS; i++)
+            x[i] = lane_fill((real)(item.row + c + i));
+        for (int32_t k = 0; k < a->rows; k++) {
+            UNROLL
+            for (int i = 0; i < MLIP_PEAK_CHAINS; i++)
+                x[i] = x[i] * half + half;
+        }
+        UNROLL
+        for (int i = 0; i < MLIP_PEAK_CHAINS; i++)
+            sum += x[i];
+        lane_accumulate((real *)a->to + c, sum);
+    }
+}
+
 /* Copies rows of a block to a dense array, for the halo, and back. */
 KERNEL void gather_rows(const mlip_array_args *a, work_item item)
 {

@@ -43,7 +43,7 @@ KERNEL_INLINE void store_output(const mlip_op_args *a, int64_t atom, int c, int 
     }
 }
 
-#define FORWARD_TERM(index, l, degree, highest_l)                                                  \
+#define FORWARD_TERM(index, l, ...)                                                                \
     if (a->terms >> (index)&1) {                                                                   \
         term_##index(x, term);                                                                     \
         add_term(l, lane_load(weight), term, sum);                                                 \
@@ -87,7 +87,7 @@ KERNEL_INLINE void add_weight_gradient(const mlip_op_args *a, int64_t atom, int 
     lane_accumulate((real *)a->weight_gradient + weight, num_gradient(sum));
 }
 
-#define BACKWARD_TERM(index, l, degree, highest_l)                                                 \
+#define BACKWARD_TERM(index, l, ...)                                                               \
     if (a->terms >> (index)&1) {                                                                   \
         seed_term(a, item.row, c, l, weight, term_adjoint);                                        \
         term_##index##_backward(x, term, term_adjoint, x_adjoint);                                 \

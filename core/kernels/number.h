@@ -18,9 +18,10 @@ KERNEL_INLINE num num_make(lane value, lane tangent)
     return x;
 }
 
+/* Unlike + 0, adding -0 changes no number. So a sum that starts from it costs no first addition. */
 KERNEL_INLINE num num_zero(void)
 {
-    return num_make(lane_fill(0), lane_fill(0));
+    return num_make(lane_fill((real)-0.0), lane_fill((real)-0.0));
 }
 
 /* The part of an adjoint that belongs in the loss's gradient. */

@@ -92,20 +92,25 @@ KERNEL_INLINE int32_t claim(int32_t *counter, int32_t count)
 }
 
 // Registers cannot be indexed by edge, so each sum is made at once, and there is no limit.
-enum { LANE_SUMS = 1 << 20 };
+enum { SUMS_PITCH = 16 };
 
 struct lane_sums {
     real *target;
 };
 
-KERNEL_INLINE void lane_sums_begin(lane_sums *sums, real *target, int /*count*/)
+KERNEL_INLINE int lane_sums_room(int /*columns*/)
+{
+    return 1 << 20;
+}
+
+KERNEL_INLINE void lane_sums_begin(lane_sums *sums, real *target, int /*rows*/, int /*columns*/)
 {
     sums->target = target;
 }
 
-KERNEL_INLINE void lane_sums_add(lane_sums *sums, int64_t slot, lane x)
+KERNEL_INLINE void lane_sums_add(lane_sums *sums, int64_t row, int column, lane x)
 {
-    lane_sum_into(sums->target + slot, x);
+    lane_sum_into(sums->target + row * SUMS_PITCH + column, x);
 }
 
 KERNEL_INLINE void lane_sums_end(lane_sums * /*sums*/)

@@ -149,6 +149,38 @@ static void info_and_bench_describe_the_model(void **state)
     assert_contains(out, "\"cpu-baseline\"");
 }
 
+static double flops_in(const json_t *ops, const char *op, const char *pass)
+{
+    for (size_t i = 0; i < json_array_size(ops); i++) {
+        const json_t *row = json_array_get(ops, i);
+        if (strcmp(json_string_value(json_object_get(row, "op")), op) == 0 &&
+            strcmp(json_string_value(json_object_get(row, "pass")), pass) == 0)
+            return json_number_value(json_object_get(row, "flops_per_atom"));
+    }
+    return -1;
+}
+
+static void a_profile_counts_arithmetic_and_halo_bytes(void **state)
+{
+    (void)state;
+    expect_status(0, run("mlip init --preset mace-32 --elements Si --output counted.bin"));
+    write_text("cubic.xyz", "1\nLattice=\"3 0 0 0 3 0 0 0 3\"\nSi 0 0 0\n");
+    const char *out = expect_status(0, run("mlip bench counted.bin cubic.xyz --profile"))->out;
+    assert_contains(out, "convolve  backward");
+    out = expect_status(0, run("mlip bench counted.bin cubic.xyz --profile --json"))->out;
+    assert_true(number_in(out, "profile", "peak_gflops") > 0);
+    /* 32 floats go to each ghost, and their adjoints and a force come back. */
+    assert_near(number_in(out, "profile", "halo_calls"), 3, 0);
+    assert_near(number_in(out, "profile", "halo_bytes_per_ghost"), 2 * 32 * 4 + 3 * 8, 0);
+
+    /* Two layers, 18 edges and 32 channels: four splines and radial products, and 16 harmonics. */
+    json_t *all = json_loads(out, 0, NULL);
+    const json_t *ops = json_object_get(json_object_get(all, "profile"), "ops");
+    assert_near(flops_in(ops, "convolve", "forward"), 2 * 18 * 32 * (4 * (7 + 1) + 1 + 2 * 15), 0);
+    assert_true(flops_in(ops, "linear", "backward") > 0);
+    json_decref(all);
+}
+
 static void mistakes_get_a_status_and_a_hint(void **state)
 {
     (void)state;
@@ -195,6 +227,7 @@ int main(void)
         cmocka_unit_test(a_failed_eval_keeps_the_old_output),
         cmocka_unit_test(select_picks_uncertain_frames_that_are_unlike),
         cmocka_unit_test(info_and_bench_describe_the_model),
+        cmocka_unit_test(a_profile_counts_arithmetic_and_halo_bytes),
         cmocka_unit_test(mistakes_get_a_status_and_a_hint),
     };
     return cmocka_run_group_tests(tests, write_inputs, NULL) > 0;

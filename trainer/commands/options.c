@@ -47,6 +47,7 @@ static const option options[] = {
     {"--max-deviation", "EV/A", "select.max_deviation",
      "leave out frames whose forces deviate more, as unphysical"},
     {"--output", "FILE", NULL, "the file to write"},
+    {"--profile", NULL, NULL, "also give each op's time, and its share of the peak rate"},
     {"--json", NULL, NULL, "print the result as JSON"},
     {"--set", "SECTION.KEY=VALUE", NULL, "any key of docs/configuration.md; may be repeated"},
 };
