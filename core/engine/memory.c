@@ -21,7 +21,7 @@ void *mlip_reserve(mlip_pool *pool, mlip_buffer *buffer, size_t bytes)
         pool->first = buffer;
     }
     /* What has grown once will grow again, as atoms come and go: leave room for that. */
-    const size_t room = bytes + (buffer->data ? bytes / 8 : 0) + 64;
+    const size_t least = 64, room = least + bytes + (buffer->bytes > least ? bytes / 8 : 0);
     mlip_release(pool, buffer);
     buffer->data = pool->backend->allocate(pool->backend, room);
     buffer->bytes = buffer->data ? room : 0;
