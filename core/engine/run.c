@@ -3,8 +3,9 @@
 
 #include "support/error.h"
 
-/* Fewer rows starve the matrix products; these are also whole numbers of their patches. */
-enum { TILE_STEP = 12, LEAST_KNOTS = 132, LEAST_EDGES = 96 };
+/* Fewer rows starve the matrix products, and do not repay a launch. These are also whole numbers of
+ * the products' patches. */
+enum { TILE_STEP = 12, LEAST_KNOTS = 132, LEAST_EDGES = 288 };
 
 static int64_t larger(int64_t a, int64_t b)
 {
