@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define KERNEL KERNEL_INLINE
@@ -54,6 +55,15 @@ KERNEL_INLINE lane lane_load(const real *at)
 KERNEL_INLINE void lane_store(real *at, lane x)
 {
     *(lane *)at = x;
+}
+
+/* A hint that `bytes` will be needed, `distance` bytes after `at`. They need not exist. */
+KERNEL_INLINE void read_soon(const void *at, size_t distance, size_t bytes)
+{
+    enum { CACHE_LINE = 64 };
+    UNROLL
+    for (size_t line = 0; line < bytes; line += CACHE_LINE)
+        __builtin_prefetch((const char *)at + distance + line, 0, 2);
 }
 
 /* What a comparison of lanes gives: whole numbers as wide as the reals, with all bits set or none.

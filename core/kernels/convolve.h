@@ -58,6 +58,17 @@ KERNEL_INLINE edge_run edges_from(const mlip_op_args *a, int64_t first, int coun
     return run;
 }
 
+/* The edges of a large system come from main memory, in bursts too short for the processor to
+ * foresee. So the first pass over an atom's edges asks for those of the atoms after it. */
+KERNEL_INLINE void fetch_ahead(const edge_run *run, int64_t k, const bool with_slopes)
+{
+    const size_t ahead = 64;
+    read_soon(&run->at[k], ahead * sizeof(edge), sizeof(edge));
+    const size_t slopes = MLIP_N_HARMONICS * sizeof(real);
+    if (with_slopes)
+        read_soon(&run->slope[k * MLIP_N_HARMONICS], ahead * slopes, slopes);
+}
+
 /* A block of all senders, from channel c on: this keeps its address arithmetic out of the loop. */
 KERNEL_INLINE mlip_view view_from(const mlip_view *view, int c)
 {
@@ -143,12 +154,15 @@ KERNEL_INLINE void loop_forward(const mlip_op_args *a, int64_t atom, const mlip_
 {
     const mlip_view in = view_from(&a->in[path->in], c);
     const real *table = (const real *)a->table;
+    const bool is_first_pass = c == 0 && path == a->path;
     int64_t column[MLIP_MAX_L + 1];
     find_columns(a, path, c, s, column);
     num outer[MAX_M * MAX_M], h[MAX_M];
     num_clear(outer, outer_index(s, s.last_l2, 2 * s.l1 + 1, 0));
     for (int64_t k = 0; k < run->count; k++) {
         const edge *e = &run->at[k];
+        if (is_first_pass)
+            fetch_ahead(run, k, MLIP_DUAL);
         load_sender(&in, e, s, h);
         UNROLL
         for (int l2 = s.first_l2; l2 <= s.last_l2; l2++) {
@@ -237,6 +251,7 @@ KERNEL_INLINE void loop_backward(const mlip_op_args *a, int64_t atom, const mlip
                     in_adjoint = view_from(&a->in_adjoint[path->in], c);
     const real *table = (const real *)a->table;
     real *table_adjoint = (real *)a->table_adjoint;
+    const bool is_first_pass = c == 0 && path == a->path;
     int64_t column[MLIP_MAX_L + 1];
     find_columns(a, path, c, s, column);
     num outer_adjoint[MAX_M * MAX_M], h[MAX_M], received[MAX_M];
@@ -245,6 +260,8 @@ KERNEL_INLINE void loop_backward(const mlip_op_args *a, int64_t atom, const mlip
         load_outer_adjoint(a, atom, &path[l2 - s.first_l2], c, s, l2, outer_adjoint);
     for (int64_t k = 0; k < run->count; k++) {
         const edge own = run->at[k], *e = &own;
+        if (is_first_pass)
+            fetch_ahead(run, k, true);
         lane length_adjoint = num_zero().value;
         load_sender(&in, e, s, h);
         num_clear(received, MAX_M);

@@ -76,6 +76,11 @@ KERNEL_INLINE void lane_store(real *at, lane x)
     *at = x;
 }
 
+// Other threads run while one waits for memory.
+KERNEL_INLINE void read_soon(const void * /*at*/, size_t /*distance*/, size_t /*bytes*/)
+{
+}
+
 KERNEL_INLINE void lane_accumulate(real *at, lane x)
 {
     atomic_add(at, x);
