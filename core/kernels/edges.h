@@ -56,6 +56,10 @@ KERNEL_INLINE void form_edge(const mlip_graph_args *a, const double vector[3], d
     e->length = (real)(length < MLIP_OVERLAP ? MLIP_OVERLAP : length);
     for (int x = 0; x < 3; x++)
         e->vector[x] = (real)vector[x];
+}
+
+KERNEL_INLINE void find_harmonics(edge *e)
+{
     real unit[3];
     harmonic h[MLIP_N_HARMONICS];
     direction_of(e, unit);
@@ -79,6 +83,9 @@ KERNEL void form_edges(const mlip_graph_args *a, int64_t atom)
             form_edge(a, vector, sqrt(length2), e++);
         }
     }
+    /* A second loop halves the chain of results that wait for one another. */
+    for (int64_t k = first; k < first + count; k++)
+        find_harmonics((edge *)a->edge + k);
     real *slope = (real *)a->edge_slope + first * MLIP_N_HARMONICS;
     for (int64_t k = 0; k < count * MLIP_N_HARMONICS; k++)
         slope[k] = 0;
@@ -95,10 +102,16 @@ KERNEL_INLINE void edge_gradient(const edge *e, const real *slope, real gradient
     direction_of(e, unit);
     harmonics(unit, h);
     UNROLL
-    for (int m = 1; m < MLIP_N_HARMONICS; m++) {
-        turn[0] += slope[m] * h[m].x;
-        turn[1] += slope[m] * h[m].y;
-        turn[2] += slope[m] * h[m].z;
+    for (int l = 1; l <= MLIP_MAX_L; l++) { /* three short sums do not wait for one another */
+        real part[3] = {(real)-0.0, (real)-0.0, (real)-0.0};
+        UNROLL
+        for (int m = l * l; m < (l + 1) * (l + 1); m++) {
+            part[0] += slope[m] * h[m].x;
+            part[1] += slope[m] * h[m].y;
+            part[2] += slope[m] * h[m].z;
+        }
+        for (int x = 0; x < 3; x++)
+            turn[x] += part[x];
     }
     const real along = turn[0] * unit[0] + turn[1] * unit[1] + turn[2] * unit[2];
     const real inverse = 1 / e->length;
