@@ -1,4 +1,4 @@
-"""nequip 0.19.1, with the shape of the preset nequip. Only its trainer writes checkpoints."""
+"""nequip, with the shape of the preset nequip. Only its trainer writes checkpoints."""
 
 import json
 import subprocess
@@ -14,7 +14,12 @@ from ase.calculators.morse import MorsePotential
 from nequip.data import from_ase
 from nequip.data.transforms import ChemicalSpeciesToAtomTypeMapper, NeighborListTransform
 from nequip.model import ModelFromCheckpoint
+from nequip.model.inference_models import load_compiled_model
 from nequip.utils.global_state import set_global_state
+
+from rivals import ELEMENTS
+
+SETTINGS = ("eager", "AOTInductor")
 
 _LOADER = {"_target_": "torch.utils.data.DataLoader", "batch_size": 1}
 _JOB = {
@@ -27,7 +32,7 @@ _JOB = {
         "transforms": [
             {
                 "_target_": "nequip.data.transforms.ChemicalSpeciesToAtomTypeMapper",
-                "model_type_names": ["Si"],
+                "model_type_names": ELEMENTS,
             },
             {"_target_": "nequip.data.transforms.NeighborListTransform", "r_max": 5.0},
         ],
@@ -49,7 +54,7 @@ _JOB = {
             "_target_": "nequip.model.NequIPGNNModel",
             "seed": 1,
             "model_dtype": "float32",
-            "type_names": ["Si"],
+            "type_names": ELEMENTS,
             "r_max": 5.0,
             "parity": False,
             "l_max": 2,
@@ -63,23 +68,36 @@ _JOB = {
 }
 
 
-def make(folder: Path) -> tuple[Any, Path]:
-    frame = ase.build.bulk("Si")
+def _run(folder: Path, program: str, arguments: str) -> None:
+    subprocess.run(
+        [Path(sys.executable).with_name(program), *arguments.split()], cwd=folder, check=True
+    )
+
+
+def make(folder: Path, model: str) -> Path:
+    frame = ase.build.bulk("Si", cubic=True).repeat(2)
     frame.calc = MorsePotential()
     frame.get_forces()
     ase.io.write(folder / "frame.xyz", frame)
     (folder / "job.yaml").write_text(json.dumps(_JOB))
-    command = [str(Path(sys.executable).with_name("nequip-train")), "-cn", "job.yaml"]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    checkpoint = next(folder.rglob("*.ckpt"))
+    _run(folder, "nequip-train", "-cn job.yaml")
+    return next(folder.rglob("*.ckpt")).rename(folder / f"{model}.ckpt")
+
+
+def _load(checkpoint: Path, setting: str) -> Any:
     set_global_state()
-    return ModelFromCheckpoint(str(checkpoint))["sole_model"].eval().requires_grad_(
-        False
-    ), checkpoint
+    if setting == "eager":
+        return ModelFromCheckpoint(str(checkpoint))["sole_model"].eval().requires_grad_(False)
+    compiled = checkpoint.with_name("compiled.nequip.pt2")
+    if not compiled.exists():
+        how = "--mode aotinductor --device cpu --target ase"
+        _run(checkpoint.parent, "nequip-compile", f"{checkpoint.name} {compiled.name} {how}")
+    return load_compiled_model(str(compiled), "cpu")[0]
 
 
-def prepare(model: Any, atoms: ase.Atoms) -> Callable[[], Any]:
+def prepare(checkpoint: Path, atoms: ase.Atoms, setting: str) -> Callable[[], Any]:
+    model = _load(checkpoint, setting)
     graph = NeighborListTransform(r_max=5.0)(
-        ChemicalSpeciesToAtomTypeMapper(["Si"])(from_ase(atoms))
+        ChemicalSpeciesToAtomTypeMapper(list(ELEMENTS))(from_ase(atoms))
     )
     return lambda: model(dict(graph))["forces"]

@@ -1,19 +1,18 @@
-"""schnetpack 2.1.1, with the shape of the preset painn."""
+"""schnetpack, with the shape of the preset painn."""
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import ase
+import schnetpack as spk
 import torch
 
-torch.utils.data.dataloader.T_co = object  # schnetpack imports it, and PyTorch has renamed it
-
-import schnetpack as spk  # noqa: E402
+SETTINGS = ("eager", "TorchScript")
 
 
-def make(folder: Path) -> tuple[Any, Path]:
-    model = spk.model.NeuralNetworkPotential(
+def make(folder: Path, model: str) -> Path:
+    made = spk.model.NeuralNetworkPotential(
         spk.representation.PaiNN(128, 3, spk.nn.GaussianRBF(20, 5.0), spk.nn.CosineCutoff(5.0)),
         input_modules=[spk.atomistic.Strain(), spk.atomistic.PairwiseDistances()],
         output_modules=[
@@ -21,10 +20,13 @@ def make(folder: Path) -> tuple[Any, Path]:
             spk.atomistic.Forces(calc_stress=True),
         ],
     )
-    torch.save(model, folder / "painn.pt")
-    return model.eval().requires_grad_(False), folder / "painn.pt"
+    torch.save(made, folder / f"{model}.pt")
+    return folder / f"{model}.pt"
 
 
-def prepare(model: Any, atoms: ase.Atoms) -> Callable[[], Any]:
+def prepare(checkpoint: Path, atoms: ase.Atoms, setting: str) -> Callable[[], Any]:
+    model = torch.load(checkpoint, weights_only=False).eval().requires_grad_(False)
+    if setting == "TorchScript":
+        model = torch.jit.script(model)
     graph = spk.interfaces.AtomsConverter(spk.transform.ASENeighborList(5.0))(atoms)
     return lambda: model({name: value.clone() for name, value in graph.items()})["forces"]

@@ -168,8 +168,11 @@ static void run_stage(mlip_engine *engine, const stage *s)
 {
     const mlip_step_kind kind = s->first->kind;
     if (kind == MLIP_STEP_CLEAR_SUMS || kind == MLIP_STEP_MERGE_SUMS) {
-        (kind == MLIP_STEP_CLEAR_SUMS ? mlip_clear_sums : mlip_merge_sums)(
-            engine, sums_of(engine, s->plan, s->first->target));
+        const mlip_sums sums = sums_of(engine, s->plan, s->first->target);
+        if (kind == MLIP_STEP_CLEAR_SUMS)
+            mlip_clear_sums(engine, sums);
+        else
+            mlip_merge_sums(engine, sums);
         mlip_profile_mark(engine, "sums", true);
     } else if (kind == MLIP_STEP_TO_GHOSTS || kind == MLIP_STEP_TO_OWNERS) {
         exchange(engine, s->plan, s->first);

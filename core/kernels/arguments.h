@@ -13,8 +13,7 @@ enum {
     MLIP_MAX_PATHS = 68,                    /* 34 couplings, from either parity */
     MLIP_EDGE_REALS = 32,                   /* the size of an edge, in reals */
     MLIP_NORM_CHUNK = 1024,                 /* reals in a row of square_sum */
-    MLIP_PEAK_CHAINS =
-        12, /* in multiply_adds: enough to fill the pipelines, and they fit the registers */
+    MLIP_PEAK_CHAINS = 12,                  /* of multiply_adds; they fill the pipelines */
 };
 
 #define MLIP_OVERLAP 1e-3 /* angstrom; closer atoms are taken to be on the same spot */

@@ -1,0 +1,112 @@
+"""mlip against the arithmetic, and against itself."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import systems
+from ours import Ours
+from timing import in_turns
+
+# Of one atom of silicon in a fused evaluation, forward and backward; and the aim, in those bounds.
+MEGAFLOPS = {"mace-32": (0.49, 3), "mace-64": (2.9, 2), "mace-128": (9.3, 2)}
+
+
+@dataclass
+class Limit:
+    what: str
+    measured: str
+    figure: float
+    aim: str
+
+
+def _ratio(what: str, sides: list[float], unit: str, aim: str) -> Limit:
+    first, second = sides
+    return Limit(what, f"{first:.3g} / {second:.3g} {unit}", first / second, aim)
+
+
+def _frame(ours: Ours, repeats: int | tuple[int, int, int]) -> Path:
+    return systems.write(ours.folder / "silicon.xyz", systems.crystal(repeats))
+
+
+def _bounds(ours: Ours) -> Iterator[Limit]:
+    frame = _frame(ours, 3)
+    for preset, (megaflops, aim) in MEGAFLOPS.items():
+        model = ours.preset(preset)
+        time, peak = in_turns(partial(ours.force_time, model, frame), partial(ours.peak, frame))
+        what = f"`{preset}` over {megaflops} MFLOP at the peak of {peak:.0f} GFLOP/s"
+        yield _ratio(what, [time, 1e3 * megaflops / peak], "µs", f"≤ {aim}")
+
+
+def _training(ours: Ours) -> Iterator[Limit]:
+    frame = _frame(ours, 4)
+    for preset in MEGAFLOPS:
+        times = in_turns(
+            partial(ours.training_time, preset, frame),
+            partial(ours.force_time, ours.preset(preset), frame),
+            rounds=3,
+        )
+        yield _ratio(f"`{preset}`: a training step over forces, 512 atoms", times, "µs", "≤ 6")
+
+
+def _dynamics(ours: Ours, preset: str) -> Iterator[Limit]:
+    model, frame = ours.preset(preset), _frame(ours, 8)
+    alone, threads, rank, ranks = in_turns(
+        partial(ours.force_time, model, frame),
+        partial(ours.force_time, model, frame, threads=2),
+        lambda: ours.lammps(model, frame).us_per_atom,
+        lambda: ours.lammps(model, frame, ranks=2).us_per_atom,
+    )
+    for what, times, aim in (
+        ("a LAMMPS step over `mlip bench`", [rank, alone], "≤ 1.15"),
+        ("one rank over two", [rank, ranks], "≥ 1.8"),
+        ("one thread over two", [alone, threads], "≥ 1.8"),
+    ):
+        yield _ratio(f"`{preset}`: {what}, 4,096 atoms", times, "µs", aim)
+
+
+def _sizes(ours: Ours) -> Iterator[Limit]:
+    frames = [
+        systems.write(ours.folder / f"silicon-{n}.xyz", systems.crystal(n)) for n in (5, 11, 23, 50)
+    ]
+    model = ours.preset("mace-32")
+    times = in_turns(*(partial(ours.force_time, model, frame) for frame in frames), rounds=3)
+    yield Limit(
+        "`mace-32`: the slowest over the fastest of 1,000, 10,648, 97,336 and 1,000,000 atoms",
+        ", ".join(f"{time:.3g}" for time in times) + " µs",
+        max(times) / min(times),
+        "≤ 1.15",
+    )
+    size = ours.bench(ours.preset("mace-128"), _frame(ours, (23, 23, 24)))["bytes_per_atom"]
+    yield Limit(
+        "`mace-128`: KiB for each of 101,568 atoms", f"{size:,.0f} bytes", size / 1024, "≤ 24"
+    )
+
+
+def _many_elements(ours: Ours, agnesi: Path) -> Iterator[Limit]:
+    def ns_per_edge(frame: Path) -> float:
+        found = ours.bench(agnesi, frame)
+        return float(1e3 * found["us_per_atom"] / found["edges_per_atom"])
+
+    alloy = systems.write(ours.folder / "five.xyz", systems.alloy((5, 5, 10)))
+    nickel = systems.write(ours.folder / "one.xyz", systems.alloy((5, 5, 10), ("Ni",)))
+    small = systems.write(ours.folder / "small.xyz", systems.alloy(2))
+    times = in_turns(partial(ns_per_edge, alloy), partial(ns_per_edge, nickel))
+    yield _ratio("`agnesi`: five elements over one, 1,000 atoms", times, "ns per edge", "≤ 1.25")
+    times = in_turns(
+        partial(ours.eval_seconds, agnesi, small), lambda: ours.force_time(agnesi, alloy) / 1e3
+    )
+    yield _ratio(
+        "`agnesi`: loading for five elements, over a step of 1,000 atoms", times, "s", "≤ 10"
+    )
+
+
+def measure(ours: Ours, agnesi: Path | None) -> Iterator[Limit]:
+    yield from _bounds(ours)
+    yield from _training(ours)
+    for preset in ("mace-32", "mace-128"):
+        yield from _dynamics(ours, preset)
+    yield from _sizes(ours)
+    if agnesi:
+        yield from _many_elements(ours, agnesi)

@@ -1,0 +1,118 @@
+"""mlip's side, through its programs."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import ase.io
+import numpy as np
+
+LAMMPS_STEPS = 30
+LAMMPS_INPUT = """
+units metal
+read_data {data}
+mass 1 28.0855
+plugin load {plugin}
+pair_style mlip {model} device cpu threads 1
+pair_coeff * * Si
+neighbor 1.0 bin
+velocity all create 300 1
+fix 1 all nve
+run 1
+run {steps}
+"""
+
+
+class Dynamics(NamedTuple):
+    us_per_atom: float
+    ghosts: float  # of a rank
+
+
+def on_cores(count: int, command: list[str]) -> list[str]:
+    """Every side gets the same cores."""
+    cores = sorted(os.sched_getaffinity(0))[-count:]
+    return ["taskset", "--cpu-list", ",".join(map(str, cores)), *command]
+
+
+class Ours:
+    """Keeps its files in `folder`. Times are in microseconds per atom."""
+
+    def __init__(self, build: Path, folder: Path) -> None:
+        self.build, self.folder = build.resolve(), folder
+
+    def _run(self, command: list[Any], cores: int = 1) -> str:
+        words = on_cores(cores, [str(word) for word in command])
+        done = subprocess.run(words, cwd=self.folder, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise SystemExit(f"{' '.join(words)} failed:\n{done.stdout}{done.stderr}")
+        return done.stdout
+
+    def _mlip(self, *arguments: object, cores: int = 1) -> str:
+        return self._run([self.build / "bin/mlip", *arguments], cores)
+
+    def preset(self, name: str) -> Path:
+        model = self.folder / f"{name}.bin"
+        if not model.exists():
+            self._mlip("init", "--preset", name, "--elements", "Si", "--output", model)
+        return model
+
+    def imported(self, checkpoint: Path) -> Path:
+        model = checkpoint.with_name("model.bin")
+        self._run([Path(sys.executable).with_name("mlip-import"), checkpoint, "--output", model])
+        return model
+
+    def parameters(self, model: Path) -> int:
+        return int(json.loads(self._mlip("info", model, "--json"))["parameters"])
+
+    def bench(self, model: Path, frame: Path, *options: str, threads: int = 1) -> dict[str, Any]:
+        how = ("--json", "--device", "cpu", "--threads", threads, *options)
+        return dict(json.loads(self._mlip("bench", model, frame, *how, cores=threads)))
+
+    def force_time(self, model: Path, frame: Path, threads: int = 1) -> float:
+        return float(self.bench(model, frame, threads=threads)["us_per_atom"])
+
+    def peak(self, frame: Path) -> float:
+        """In GFLOP/s."""
+        return float(
+            self.bench(self.preset("mace-32"), frame, "--profile")["profile"]["peak_gflops"]
+        )
+
+    def _eval(self, model: Path, frame: Path) -> None:
+        self._mlip(
+            "eval", model, frame, "--output", "predicted.xyz", "--device", "cpu", "--threads", 1
+        )
+
+    def forces(self, model: Path, frame: Path) -> np.typing.NDArray[np.float64]:
+        self._eval(model, frame)
+        return np.array(next(ase.io.iread(self.folder / "predicted.xyz")).arrays["mlip_forces"])
+
+    def eval_seconds(self, model: Path, frame: Path) -> float:
+        """Of the whole process."""
+        start = time.perf_counter()
+        self._eval(model, frame)
+        return time.perf_counter() - start
+
+    def training_time(self, preset: str, frame: Path) -> float:
+        how = f"--out run --overwrite --preset {preset} --epochs 30 --threads 1 --device cpu"
+        self._run([self.build / "bin/mlip-train", "--train", frame, *how.split()])
+        return float(json.loads((self.folder / "run/summary.json").read_text())["step_us_per_atom"])
+
+    def lammps(self, model: Path, frame: Path, ranks: int = 1) -> Dynamics:
+        """Whole steps, on a frame of silicon."""
+        atoms = next(ase.io.iread(frame))
+        atoms.wrap()
+        ase.io.write(self.folder / "frame.data", atoms, format="lammps-data")
+        plugin = self.build / "lib/mlipplugin.so"
+        (self.folder / "in.bench").write_text(
+            LAMMPS_INPUT.format(data="frame.data", plugin=plugin, model=model, steps=LAMMPS_STEPS)
+        )
+        launcher = ["mpirun", "-np", ranks] if ranks > 1 else []
+        log = self._run([*launcher, self.build / "bin/lmp", "-in", "in.bench"], ranks)
+        seconds = float(re.findall(r"Loop time of (\S+)", log)[-1])
+        ghosts = float(re.findall(r"Nghost:\s+(\S+)", log)[-1])
+        return Dynamics(1e6 * seconds / LAMMPS_STEPS / len(atoms), ghosts)

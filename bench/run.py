@@ -1,0 +1,80 @@
+"""Times mlip, and rewrites the tables and the plot of docs/performance.md."""
+
+import argparse
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import contests
+import limits
+import report
+import scaling
+import systems
+from ours import Ours
+from rival import CannotRunError, started
+
+ROOT = Path(__file__).resolve().parent.parent
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mlip"
+
+
+def _rivals(ours: Ours, options: argparse.Namespace) -> str:
+    atoms = {
+        "crystal": systems.crystal(3),
+        "liquid": systems.liquid(),
+        "alloy": systems.alloy((3, 3, 4)),
+        contests.TRAINING: systems.crystal(4),
+    }
+    frames = {name: systems.write(ours.folder / f"{name}.xyz", atoms[name]) for name in atoms}
+    rows = list(contests.hold(ours, frames, options.environments, options.packages))
+    report.plot(rows, options.page.with_name("speed.svg"))
+    return report.contest_table(rows)
+
+
+def _limits(ours: Ours, options: argparse.Namespace) -> str:
+    agnesi = None
+    try:
+        with started("mace", "agnesi", options.environments, ours.folder / "agnesi") as maker:
+            agnesi = ours.imported(maker.checkpoint)
+    except CannotRunError as cause:
+        print(f"the rows of agnesi are left out, for want of mace-torch: {cause}", file=sys.stderr)
+    return report.limit_table(list(limits.measure(ours, agnesi)))
+
+
+def _scaling(ours: Ours, _: argparse.Namespace) -> str:
+    return report.estimate_table(list(scaling.estimate(ours)))
+
+
+TABLES = {"rivals": _rivals, "limits": _limits, "scaling": _scaling}
+
+
+def _options() -> argparse.Namespace:
+    packages = sorted({package for package, _, _ in contests.CONTESTS})
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--tables", nargs="+", choices=TABLES, default=list(TABLES), help="default: all")
+    add("--packages", nargs="+", choices=packages, default=packages, help="the rivals to time")
+    add("--build", type=Path, default=ROOT / "build", help="with the plugin and bin/lmp")
+    add("--page", type=Path, default=ROOT / "docs/performance.md", help="or a copy of it")
+    add("--environments", type=Path, default=CACHE / "rivals", help="where rivals are installed")
+    options = parser.parse_args()
+    for program in ("mlip", "mlip-train", "lmp"):
+        if not (options.build / "bin" / program).exists():
+            parser.error(f"{options.build} has no bin/{program}; run examples/quickstart.sh first")
+    for name in options.tables:
+        if not report.has_place(options.page, name):
+            parser.error(f"{options.page} has no place for the table '{name}'")
+    return options
+
+
+def main() -> None:
+    options = _options()
+    with tempfile.TemporaryDirectory() as folder:
+        for name in dict.fromkeys(options.tables):
+            table = TABLES[name](Ours(options.build, Path(folder)), options)
+            print(table, flush=True)
+            report.put_table(options.page, name, table)
+
+
+if __name__ == "__main__":
+    main()

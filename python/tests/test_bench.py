@@ -1,0 +1,55 @@
+"""The benchmark's rules, with stand-ins for both sides."""
+
+import importlib
+from contextlib import nullcontext
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+FORCES = np.array([[1.0, 0, 0], [-1, 0, 0]])
+
+
+@pytest.fixture
+def contest(monkeypatch, tmp_path):
+    """Gives the crystal's row against a rival with these times, by setting. None fails."""
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "bench")
+    contests = importlib.import_module("contests")
+    ours = SimpleNamespace(
+        folder=tmp_path, imported=Path, forces=lambda *_: FORCES, force_time=lambda *_: 2.0
+    )
+
+    def hold(times, error=0.0):
+        def forces(_, setting):
+            if times[setting] is None:
+                raise contests.CannotRunError("no compiler")
+            return FORCES * (1 + error)
+
+        rival = SimpleNamespace(
+            checkpoint="model",
+            settings=list(times),
+            forces=forces,
+            us_per_atom=lambda _, s: times[s],
+        )
+        monkeypatch.setattr(contests, "started", lambda *_: nullcontext(rival))
+        return next(contests.hold(ours, dict.fromkeys(contests.SYSTEMS), tmp_path, ["nequip"]))
+
+    return hold
+
+
+def test_the_rivals_fastest_setting_counts(contest):
+    row = contest({"slow": 30.0, "fast": 10.0, "broken": None})
+    assert row.ratio == 5
+    assert row.notes == ["fast", "slow: 30", "broken fails: no compiler"]
+
+
+def test_a_rival_that_cannot_run_keeps_an_empty_row(contest):
+    row = contest({"broken": None})
+    assert (row.ratio, row.notes) == (None, ["broken fails: no compiler"])
+
+
+@pytest.mark.parametrize("error", [0.01, np.nan])
+def test_forces_that_disagree_are_not_timed(contest, error):
+    with pytest.raises(SystemExit, match="forces differ"):
+        contest({"fast": 10.0}, error)
