@@ -24,17 +24,18 @@ enum { LANES = MLIP_VECTOR_BYTES / sizeof(real) };
 
 typedef struct {
     int64_t row;
+    int first_channel, end_channel; /* all of them, but in a convolution that goes by slices */
 } work_item;
 
-/* Visits the item's share of `width` channels, a lane at a time. A CPU takes them all. */
+/* Visits the item's share of `width` channels, a lane at a time. */
 #define FOR_CHANNELS(c, item, width)                                                               \
-    for (int c = 0; (c) < (width); (c) += LANES) /* NOLINT(bugprone-macro-parentheses) */
+    for (int c = (item).first_channel; /* NOLINT(bugprone-macro-parentheses) */                    \
+         (c) < (width) && (c) < (item).end_channel; (c) += LANES)
 
 /* True for exactly one lane of a row, which does the work that has no channels. */
 KERNEL_INLINE bool is_first_lane(work_item item)
 {
-    (void)item;
-    return true;
+    return item.first_channel == 0;
 }
 
 KERNEL_INLINE real real_sqrt(real x)

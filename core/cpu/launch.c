@@ -3,14 +3,17 @@
 #include "cpu/variants.h"
 #include "kernels/kernels.h"
 
+#include <limits.h>
+
 /* A function for each kernel. `restrict` says that no store changes the arguments, so that they are
  * read once for all rows. */
 #define LANE_LOOP(name, arguments)                                                                 \
     static __attribute__((noinline)) void name##_on_rows(const arguments *restrict args,           \
-                                                         int64_t first, int64_t end)               \
+                                                         int64_t first, int64_t end,               \
+                                                         int first_channel, int end_channel)       \
     {                                                                                              \
         for (int64_t row = first; row < end; row++)                                                \
-            name(args, (work_item){row});                                                          \
+            name(args, (work_item){row, first_channel, end_channel});                              \
     }
 MLIP_OP_KERNELS(LANE_LOOP)
 #if !MLIP_DUAL
@@ -19,7 +22,7 @@ MLIP_PLAIN_LANE_KERNELS(LANE_LOOP)
 
 #define LANE_CASE(name, arguments)                                                                 \
     case MLIP_KERNEL_##name:                                                                       \
-        name##_on_rows(launch->args, first, end);                                                  \
+        name##_on_rows(launch->args, first, end, 0, INT_MAX);                                      \
         break;
 
 /* The copy tells the compiler that no store changes the arguments, so that it can vectorise. */
@@ -31,10 +34,46 @@ MLIP_PLAIN_LANE_KERNELS(LANE_LOOP)
         break;                                                                                     \
     }
 
+#if !MLIP_DUAL
+/* The lowest of the launch's elements above `element`; INT_MAX if there is none. */
+static int next_element(const mlip_launch *launch, const int32_t *element_of, int element)
+{
+    int next = INT_MAX;
+    for (int64_t row = launch->first; row < launch->first + launch->count; row++)
+        if (element_of[row] > element && element_of[row] < next)
+            next = element_of[row];
+    return next;
+}
+
+/* The tables of all pairs of elements overflow the cache. One slice of the channels, of the tables
+ * that one element receives from, stays there while that element's atoms take their turns. */
+static void convolve_by_slices(const mlip_launch *launch)
+{
+    enum { SLICE = 128 / sizeof(real) };
+    const mlip_op_args *args = launch->args;
+    const bool is_forward = launch->kernel == MLIP_KERNEL_convolve_forward;
+    for (int c = 0; c < args->widest; c += SLICE)
+        for (int z = next_element(launch, args->element, INT_MIN); z < INT_MAX;
+             z = next_element(launch, args->element, z))
+            for (int64_t row = launch->first; row < launch->first + launch->count; row++)
+                if (args->element[row] == z)
+                    (is_forward ? convolve_forward_on_rows
+                                : convolve_backward_on_rows)(args, row, row + 1, c, c + SLICE);
+}
+#endif
+
 mlip_cpu_launcher MLIP_ENTRY;
 
 void MLIP_ENTRY(const mlip_launch *launch)
 {
+#if !MLIP_DUAL
+    const bool convolves = launch->kernel == MLIP_KERNEL_convolve_forward ||
+                           launch->kernel == MLIP_KERNEL_convolve_backward;
+    if (convolves && ((const mlip_op_args *)launch->args)->has_many_tables) {
+        convolve_by_slices(launch);
+        return;
+    }
+#endif
     const int64_t first = launch->first, end = first + launch->count;
     switch (launch->kernel) {
         MLIP_OP_KERNELS(LANE_CASE)

@@ -144,6 +144,7 @@ static void launch_op(const mlip_tile *tile, const mlip_op *op, bool backward)
         .terms = op->terms,
         .n_terms = op->weight.rows,
         .table_rows = engine->tables.n_rows,
+        .has_many_tables = engine->tables.are_many,
         .is_live = engine->tables.live_rows,
         .first_edge = engine->graph.first_edge,
         .edge = engine->graph.edge,

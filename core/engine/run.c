@@ -6,6 +6,8 @@
 /* Fewer rows starve the matrix products, and do not repay a launch. These are also whole numbers of
  * the products' patches. */
 enum { TILE_STEP = 12, LEAST_KNOTS = 132, LEAST_EDGES = 288 };
+/* Many tables come into the cache anew for each tile, so it takes enough atoms to repay that. */
+enum { LEAST_ATOMS_FOR_MANY_TABLES = 16 * TILE_STEP };
 
 static int64_t larger(int64_t a, int64_t b)
 {
@@ -26,7 +28,8 @@ static int64_t rows_that_fit(const mlip_engine *engine, const mlip_plan *plan, m
 /* An empty tile with its capacities. It has room for any one atom's edges. */
 static mlip_tile new_tile(mlip_engine *engine, const mlip_plan *plan)
 {
-    const int64_t atoms = larger(rows_that_fit(engine, plan, MLIP_ARENA_TILE), TILE_STEP);
+    const int64_t least = engine->tables.are_many ? LEAST_ATOMS_FOR_MANY_TABLES : TILE_STEP;
+    const int64_t atoms = larger(rows_that_fit(engine, plan, MLIP_ARENA_TILE), least);
     const int64_t edges = larger(rows_that_fit(engine, plan, MLIP_ARENA_EDGE_TILE), LEAST_EDGES);
     return (mlip_tile){.engine = engine,
                        .plan = plan,

@@ -185,11 +185,12 @@ static mlip_status serve_elements(mlip_engine *engine, mlip_error *err)
         are_served = are_served && (t->is_in_use[z] || !is_present[z]);
         count += is_present[z];
     }
+    const bool may_be_dynamics = !engine->is_training && system->n_frames == 1;
+    t->are_many = may_be_dynamics && count > 1;
     if (are_served)
         return MLIP_OK;
     for (int z = 0; z < engine->settings.n_elements; z++)
         t->is_in_use[z] = is_present[z] || (system->halo && t->is_in_use[z]);
-    const bool may_be_dynamics = !engine->is_training && system->n_frames == 1;
     return choose_rows(engine, true,
                        system->halo || (may_be_dynamics && count <= MOST_WHOLE_ELEMENTS), err);
 }

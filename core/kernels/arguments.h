@@ -63,6 +63,7 @@ typedef struct {
     const void *table;
     void *table_adjoint; /* NULL unless it is being trained */
     int32_t table_rows;
+    bool has_many_tables;   /* see mlip_tables.are_many */
     const int32_t *is_live; /* [table_rows]: otherwise its coefficient is zero */
 
     /* the ops that read edges */

@@ -199,6 +199,27 @@ static void fine_tables_are_filled_in_double(void **state)
                 error_in_floats(FINE, &s) / 3);
 }
 
+/* A CPU takes a lone frame of several elements by slices of channels and by element, and a batch in
+ * plain order. 40 channels end in a part of a slice. */
+static void slices_of_many_tables_change_only_the_rounding(void **state)
+{
+    (void)state;
+    mlip_model *model = make_model("'channels': 40, 'max_l': 2, 'transform': 'agnesi'", 1);
+    structure s[2] = {random_crystal(20, 3, 9), random_crystal(1, 1, 6)};
+    s[0].element[6] = MLIP_ABSENT;
+    mlip_batch *batch = make_batch(s, 2, mlip_model_cutoff(model));
+    mlip_engine *engine = make_cpu_engine(model, "double", 1);
+    double force[3 * 21], atom_energy[21];
+    assert_ok(mlip_evaluate(engine, mlip_batch_system(batch),
+                            &(mlip_result){.force = force, .atom_energy = atom_energy}, &err));
+    const outcome found = evaluate(model, &s[0]);
+    assert_all_near(found.force, force, 3 * (size_t)s[0].n_atoms, rounding);
+    assert_all_near(found.atom_energy, atom_energy, (size_t)s[0].n_atoms, rounding);
+    mlip_engine_destroy(&engine);
+    mlip_batch_destroy(&batch);
+    mlip_model_destroy(&model);
+}
+
 static void an_absent_atom_takes_no_part(void **state)
 {
     structure s = random_crystal(7, 3, 4);
@@ -319,6 +340,7 @@ int main(void)
     const struct CMUnitTest once[] = {
         cmocka_unit_test(refuses_bad_systems),
         cmocka_unit_test(fine_tables_are_filled_in_double),
+        cmocka_unit_test(slices_of_many_tables_change_only_the_rounding),
         cmocka_unit_test(an_overflow_is_an_error),
     };
     return run_on_each_model(on_each, LENGTH(on_each)) + cmocka_run_group_tests(once, NULL, NULL) >
