@@ -85,15 +85,15 @@ def _sizes(ours: Ours) -> Iterator[Limit]:
 
 
 def _many_elements(ours: Ours, agnesi: Path) -> Iterator[Limit]:
-    def ns_per_edge(frame: Path) -> float:
+    def us_per_edge(frame: Path) -> float:
         found = ours.bench(agnesi, frame)
-        return float(1e3 * found["us_per_atom"] / found["edges_per_atom"])
+        return float(found["us_per_atom"] / found["edges_per_atom"])
 
     alloy = systems.write(ours.folder / "five.xyz", systems.alloy((5, 5, 10)))
     nickel = systems.write(ours.folder / "one.xyz", systems.alloy((5, 5, 10), ("Ni",)))
     small = systems.write(ours.folder / "small.xyz", systems.alloy(2))
-    times = in_turns(partial(ns_per_edge, alloy), partial(ns_per_edge, nickel))
-    yield _ratio("`agnesi`: five elements over one, 1,000 atoms", times, "ns per edge", "≤ 1.25")
+    times = in_turns(partial(us_per_edge, alloy), partial(us_per_edge, nickel))
+    yield _ratio("`agnesi`: five elements over one, 1,000 atoms", times, "µs per edge", "≤ 1.25")
     times = in_turns(
         partial(ours.eval_seconds, agnesi, small), lambda: ours.force_time(agnesi, alloy) / 1e3
     )
