@@ -1,4 +1,4 @@
-"""mace-torch, with the shapes of the presets, and "agnesi", which has that of MACE-MPA-0."""
+"""mace-torch, with the shapes of two presets, and "agnesi", which has that of MACE-MPA-0."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -20,7 +20,6 @@ SETTINGS = ("eager", "torch.compile")
 # The hidden features, the cutoff and the number of Bessel functions.
 _SHAPES = {
     "mace-32": ("32x0e", 5.0, 8),
-    "mace-64": ("64x0e+64x1o", 5.0, 8),
     "mace-128": ("128x0e+128x1o", 6.0, 10),
     "agnesi": ("128x0e+128x1o", 6.0, 10),
 }
