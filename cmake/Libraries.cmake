@@ -45,7 +45,7 @@ if(MLIP_PROGRAMS)
   find_library(lapack_LIBRARY NAMES lapack openblas flexiblas mkl_rt
     HINTS ENV CONDA_PREFIX ENV LIBRARY_PATH PATH_SUFFIXES lib)
   if(NOT lapack_LIBRARY)
-    message(FATAL_ERROR "LAPACK was not found. Install it (Debian: liblapack-dev), "
+    message(FATAL_ERROR "LAPACK was not found. Install it (Debian: libopenblas-dev), "
                         "or set lapack_LIBRARY.")
   endif()
 endif()

@@ -22,7 +22,7 @@ missing_packages() {
     has_command xz || echo xz-utils
     has_header jansson.h || echo libjansson-dev
     has_header yaml.h || echo libyaml-dev
-    has_library lapack || has_library openblas || echo liblapack-dev
+    has_library lapack || has_library openblas || echo libopenblas-dev
     has_header zlib.h || echo zlib1g-dev
     has_header lzma.h || echo liblzma-dev
     has_header zstd.h || echo libzstd-dev

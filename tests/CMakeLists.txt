@@ -35,7 +35,7 @@ foreach(set ${MLIP_INSTRUCTION_SETS})
   endif()
 endforeach()
 
-foreach(name physics engine gradients dipole)
+foreach(name physics engine gradients dipole soap)
   mlip_test_program(core ${name})
   foreach(set ${MLIP_INSTRUCTION_SETS})
     if(MLIP_CAN_RUN_${set})
@@ -60,7 +60,7 @@ endforeach()
 add_library(fuzz-targets OBJECT fuzz/fuzz.c) # only compiled here; fuzz.sh runs them
 target_link_libraries(fuzz-targets PRIVATE test-support)
 
-foreach(name readers labels datasets schedule training losses fine_tuning bad_labels own_files cluster commands launcher)
+foreach(name readers labels datasets schedule training defaults losses fine_tuning bad_labels own_files cluster commands launcher)
   mlip_test_program(trainer ${name})
   mlip_test(${name} ${name})
 endforeach()

@@ -204,6 +204,14 @@ static inline double mlip_real_at(const mlip_engine *engine, const void *array, 
     return ((const double *)array)[index];
 }
 
+static inline void mlip_set_real(const mlip_engine *engine, void *array, size_t index, double value)
+{
+    if (engine->backend->real_size == sizeof(float))
+        ((float *)array)[index] = (float)value;
+    else
+        ((double *)array)[index] = value;
+}
+
 /* NULL stays NULL. */
 static inline void *mlip_reals_after(const mlip_engine *engine, const void *array, size_t count)
 {

@@ -7,29 +7,19 @@
 #include <math.h>
 #include <stdlib.h>
 
-static void set_real(const mlip_engine *engine, void *array, size_t index, double value)
-{
-    if (engine->backend->real_size == sizeof(float))
-        ((float *)array)[index] = (float)value;
-    else
-        ((double *)array)[index] = value;
-}
-
 /* Copies one parameter between the model's `plain` numbers and the engine's padded array. */
 static void copy_parameter(const mlip_engine *engine, const mlip_parameter *w, double *plain,
                            void *padded, bool to_padded)
 {
     const mlip_program *program = engine->program;
-    const mlip_op *op = &program->op[w->op];
-    const mlip_block *in = &program->block[op->in[0]], *out = &program->block[op->out[0]];
     for (size_t matrix = 0; matrix < (size_t)w->stack; matrix++)
         for (int row = 0; row < w->rows; row++) {
-            const int slot = op->kind == MLIP_OP_linear ? mlip_channel_slot(program, in, row) : row;
+            const int slot = mlip_row_slot(program, w, row);
             const size_t start = w->offset + (matrix * w->padded_rows + slot) * w->padded_columns;
             for (int column = 0; column < w->columns; column++, plain++) {
-                const size_t at = start + (size_t)mlip_channel_slot(program, out, column);
+                const size_t at = start + (size_t)mlip_column_slot(program, w, column);
                 if (to_padded)
-                    set_real(engine, padded, at, *plain);
+                    mlip_set_real(engine, padded, at, *plain);
                 else
                     *plain = mlip_real_at(engine, padded, at);
             }
@@ -105,9 +95,9 @@ static mlip_status upload_source(mlip_engine *engine, int index, mlip_error *err
     for (int64_t row = 0; row < rows; row++) {
         fill_source(engine, block, row, values);
         for (int c = 0; c < block->channels; c++)
-            set_real(engine, padded,
-                     (size_t)row * block->width + mlip_channel_slot(engine->program, block, c),
-                     values[c]);
+            mlip_set_real(engine, padded,
+                          (size_t)row * block->width + mlip_channel_slot(engine->program, block, c),
+                          values[c]);
     }
     engine->backend->upload(engine->backend, mlip_fixed_block(engine, index), padded,
                             count * engine->backend->real_size);

@@ -161,6 +161,43 @@ enum { MLIP_PATCH_ROWS = 8, MLIP_GRADIENT_SPAN = 64 };
 #define MLIP_PATCHES_IN_SPAN(p)                                                                    \
     ((((p)->transpose_a ? (p)->m : MLIP_GEMM_SPAN(p)) + MLIP_PATCH_ROWS - 1) / MLIP_PATCH_ROWS)
 
+/* SOAP works on tiles of weights with at most MLIP_SOAP_SIDE rows and columns. */
+enum { MLIP_SOAP_SIDE = 64, MLIP_SOAP_PATCHES = MLIP_SOAP_SIDE / MLIP_PATCH_ROWS };
+#define MLIP_SOAP_PADDED(n) (((int64_t)(n) + 31) / 32 * 32) /* whole lanes of any back end */
+
+/* A tile's matrices. The square ones come in pairs: that of the rows, then that of the columns. */
+enum {
+    MLIP_SOAP_MEAN, /* Adam's two moments */
+    MLIP_SOAP_VARIANCE,
+    MLIP_SOAP_MOMENT = 2,  /* the running means of G G^T and G^T G */
+    MLIP_SOAP_BASIS = 4,   /* its columns are the basis vectors */
+    MLIP_SOAP_INVERSE = 6, /* its transpose */
+    MLIP_SOAP_TURN = 8,    /* from one basis to the next; this and the rest last only for a step */
+    MLIP_SOAP_WORK = 10,
+    MLIP_SOAP_N_WORK = 3
+};
+
+typedef struct {
+    int64_t weight;                /* the offset of its matrix among the weights */
+    int64_t first_slot[2];         /* of its rows and of its columns */
+    int64_t state[MLIP_SOAP_TURN]; /* the offset of each matrix that lasts */
+    int32_t size[2];               /* its rows and columns */
+    int32_t parameter, counter;    /* the second is 0, or 1 + the element that owns it */
+    double step, epsilon;          /* as in mlip_adam_args */
+} mlip_soap_tile;
+
+typedef struct {
+    const mlip_soap_tile *tile;
+    const int32_t *slot; /* the offset of a row or of a column, within a matrix of weights */
+    void *state, *turn, *work;
+    void *weight;
+    const void *gradient;
+    int32_t out, in, other;       /* matrices of each tile */
+    int32_t rows, columns, depth; /* the sides, 0 or 1, whose sizes `out` and its sums have */
+    bool transposes, whitens, squares;
+    double keep, factor, beta1, beta2;
+} mlip_soap_args;
+
 /* X(name, arguments). A lane kernel gets a row and a lane's worth of channels at a time; a scalar
  * kernel gets an index. Only the kernels of ops are built for dual numbers too. */
 #define MLIP_KERNELS_IN_ROW(X, name, kernels, ...) kernels(X, name)
@@ -170,7 +207,9 @@ enum { MLIP_PATCH_ROWS = 8, MLIP_GRADIENT_SPAN = 64 };
     X(square_sum, mlip_array_args)                                                                 \
     X(multiply_adds, mlip_array_args)                                                              \
     X(gather_rows, mlip_array_args)                                                                \
-    X(scatter_rows, mlip_array_args)
+    X(scatter_rows, mlip_array_args)                                                               \
+    X(soap_product, mlip_soap_args)                                                                \
+    X(soap_adam, mlip_soap_args)
 
 #define MLIP_SCALAR_KERNELS(X)                                                                     \
     X(count_edges, mlip_graph_args)                                                                \
@@ -183,7 +222,10 @@ enum { MLIP_PATCH_ROWS = 8, MLIP_GRADIENT_SPAN = 64 };
     X(add_doubles, mlip_array_args)                                                                \
     X(transpose, mlip_array_args)                                                                  \
     X(moving_average, mlip_average_args)                                                           \
-    X(adam, mlip_adam_args)
+    X(adam, mlip_adam_args)                                                                        \
+    X(soap_gather, mlip_soap_args)                                                                 \
+    X(soap_scatter, mlip_soap_args)                                                                \
+    X(soap_copy, mlip_soap_args)
 
 #define MLIP_KERNELS(X) MLIP_OP_KERNELS(X) MLIP_PLAIN_LANE_KERNELS(X) MLIP_SCALAR_KERNELS(X)
 

@@ -13,6 +13,7 @@
 #include "kernels/edges.h"
 #include "kernels/loss.h"
 #include "kernels/optimiser.h"
+#include "kernels/soap.h"
 #endif
 
 #endif

@@ -101,6 +101,7 @@ static void add_parameter(mlip_builder *b, mlip_op *op, const char *name, const 
                           .op = (int)(op - program->op)};
     snprintf(p->name, sizeof p->name, "%s%.39s%.8s", b->scope, name, suffix);
     program->n_weights += mlip_parameter_padded_size(p);
+    program->n_real_weights += mlip_parameter_size(p);
     op->parameter = p;
 }
 

@@ -57,3 +57,15 @@ double mlip_initial_spread(const mlip_op *op, size_t index)
                     terms[t].degree == terms[own].degree;
     return 1.0 / siblings;
 }
+
+int mlip_row_slot(const mlip_program *program, const mlip_parameter *p, int row)
+{
+    const mlip_op *op = &program->op[p->op];
+    return op->kind == MLIP_OP_linear ? mlip_channel_slot(program, &program->block[op->in[0]], row)
+                                      : row;
+}
+
+int mlip_column_slot(const mlip_program *program, const mlip_parameter *p, int column)
+{
+    return mlip_channel_slot(program, &program->block[program->op[p->op].out[0]], column);
+}

@@ -99,9 +99,9 @@ enum { MLIP_MAX_OPS = 1024, MLIP_MAX_PROGRAM_BLOCKS = 1024 };
 typedef struct {
     int lanes, n_elements;
     int n_segments, n_blocks, n_ops, n_parameters;
-    size_t n_weights;                /* padding included */
-    size_t halo_numbers, halo_width; /* the most in one row that is sent: bare, and padded */
-    mlip_output_kind target;         /* the output that it is trained on */
+    size_t n_weights, n_real_weights; /* with the padding, and without */
+    size_t halo_numbers, halo_width;  /* the most in one row that is sent: bare, and padded */
+    mlip_output_kind target;          /* the output that it is trained on */
     bool has_output[MLIP_N_OUTPUTS];
     bool has_forces;  /* its target is an energy */
     bool has_moments; /* some output reads the atoms' positions */
@@ -135,6 +135,9 @@ static inline int mlip_padded(const mlip_program *program, int channels)
 
 /* Where a channel lies within the block's width. */
 int mlip_channel_slot(const mlip_program *program, const mlip_block *block, int channel);
+/* Likewise for a parameter's row and column, within its padded matrix. */
+int mlip_row_slot(const mlip_program *program, const mlip_parameter *p, int row);
+int mlip_column_slot(const mlip_program *program, const mlip_parameter *p, int column);
 
 /* A bit for each term of the contraction basis that stays within these limits. */
 uint64_t mlip_contraction_terms(int max_out_l, int max_degree, int max_in_l);

@@ -134,7 +134,9 @@ static const struct {
      MLIP_M3GNET,
      {{"layers", 3},
       {"max_l", 2},
-      {"radial_type", MLIP_BASIS_SMOOTH},
+      /* The smooth basis would leave each l > 0 only functions that oscillate fast. */
+      {"radial_type", MLIP_BASIS_SPHERICAL},
+      {"radial_basis", 3},
       {"envelope_power", 3},
       {"readout_width", 64}}},
     {"mace-32", MLIP_MACE, {{"channels", 32}, {"hidden_l", 0}}},

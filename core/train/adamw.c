@@ -5,12 +5,15 @@
 
 static mlip_status add_moments(mlip_fit *fit, mlip_error *err)
 {
-    MLIP_TRY(mlip_state_add(fit, "mean", MLIP_LIKE_WEIGHTS, err));
-    return mlip_state_add(fit, "variance", MLIP_LIKE_WEIGHTS, err);
+    const size_t count = fit->engine->weights.count;
+    MLIP_TRY(mlip_state_add(fit, "mean", MLIP_STATE_LIKE_WEIGHTS, count, err));
+    return mlip_state_add(fit, "variance", MLIP_STATE_LIKE_WEIGHTS, count, err);
 }
 
-static void step(mlip_fit *fit, const mlip_update *update, double gradient_scale)
+static mlip_status step(mlip_fit *fit, const mlip_update *update, double gradient_scale,
+                        mlip_error *err)
 {
+    (void)err;
     const double n = (double)update->step;
     const double root_correction = sqrt(1 - pow(update->beta2, n));
     const mlip_adam_args args = {
@@ -26,6 +29,7 @@ static void step(mlip_fit *fit, const mlip_update *update, double gradient_scale
         .epsilon = 1e-8 * root_correction,
     };
     mlip_launch_on_unfrozen(fit, MLIP_KERNEL_adam, &args);
+    return MLIP_OK;
 }
 
-const mlip_optimiser mlip_adamw = {"adamw", add_moments, step};
+const mlip_optimiser mlip_adamw = {"adamw", add_moments, step, NULL};

@@ -11,29 +11,54 @@ struct mlip_checkpoint {
     mlip_safetensors file; /* of the current version, whichever was read */
 };
 
+static json_t *shape_of(const mlip_state *state)
+{
+    return json_pack("[I]", (json_int_t)state->count);
+}
+
+static mlip_status put_like_weights(mlip_safetensors *file, mlip_engine *engine, const char *name,
+                                    const void *memory, mlip_model *scratch, mlip_error *err)
+{
+    MLIP_TRY(mlip_weights_download(engine, memory, scratch, err));
+    mlip_put_weights(file, name, scratch);
+    return MLIP_OK;
+}
+
 static mlip_status put_state(mlip_safetensors *file, mlip_engine *engine, const mlip_state *state,
                              mlip_model *scratch, mlip_error *err)
 {
-    if (state->count == MLIP_LIKE_WEIGHTS) {
-        MLIP_TRY(mlip_weights_download(engine, state->buffer.data, scratch, err));
-        mlip_put_weights(file, state->name, scratch);
+    if (state->kind == MLIP_STATE_LIKE_WEIGHTS)
+        return put_like_weights(file, engine, state->name, state->buffer.data, scratch, err);
+    if (state->kind == MLIP_STATE_ON_HOST) {
+        mlip_safetensors_put(file, state->name, shape_of(state), state->count, state->on_host,
+                             sizeof(double));
         return MLIP_OK;
     }
+    mlip_backend *backend = engine->backend;
     double *values = calloc(state->count, sizeof *values);
-    if (!values)
-        return mlip_out_of_memory(err);
-    engine->backend->download(engine->backend, values, state->buffer.data,
-                              state->count * sizeof *values);
-    mlip_safetensors_put(file, state->name, json_pack("[I]", (json_int_t)state->count),
-                         state->count, values, sizeof *values);
+    void *reals = calloc(state->count, backend->real_size);
+    if (values && reals) {
+        backend->download(backend, reals, state->buffer.data, state->count * backend->real_size);
+        for (size_t i = 0; i < state->count; i++)
+            values[i] = mlip_real_at(engine, reals, i);
+        mlip_safetensors_put(file, state->name, shape_of(state), state->count, values,
+                             backend->real_size);
+    }
+    const mlip_status status =
+        values && reals ? backend->finish(backend, err) : mlip_out_of_memory(err);
     free(values);
-    return engine->backend->finish(engine->backend, err);
+    free(reals);
+    return status;
 }
 
-/* The weights themselves, at the head of the list of all that is stored. */
-static mlip_state all_state(const mlip_fit *fit)
+static mlip_status put_fit(mlip_safetensors *file, mlip_fit *fit, mlip_model *scratch,
+                           mlip_error *err)
 {
-    return (mlip_state){"weights", MLIP_LIKE_WEIGHTS, fit->engine->weights.value, fit->state};
+    mlip_engine *engine = fit->engine;
+    MLIP_TRY(put_like_weights(file, engine, "weights", engine->weights.value.data, scratch, err));
+    for (const mlip_state *state = fit->state; state; state = state->next)
+        MLIP_TRY(put_state(file, engine, state, scratch, err));
+    return MLIP_OK;
 }
 
 mlip_status mlip_checkpoint_save(mlip_fit *fit, const mlip_model *best, const char *run,
@@ -46,11 +71,9 @@ mlip_status mlip_checkpoint_save(mlip_fit *fit, const mlip_model *best, const ch
     mlip_safetensors_put_object(&file, "run", run);
     mlip_safetensors_put_text(&file, "optimiser", fit->optimiser->name);
     mlip_put_weights(&file, "best", best);
-    const mlip_state first = all_state(fit);
-    for (const mlip_state *state = &first; state && file.status == MLIP_OK; state = state->next) {
-        const mlip_status status = put_state(&file, fit->engine, state, scratch, &file.cause);
-        file.status = status == MLIP_OK ? file.status : status;
-    }
+    const mlip_status status =
+        file.status == MLIP_OK ? put_fit(&file, fit, scratch, &file.cause) : file.status;
+    file.status = status == MLIP_OK ? file.status : status;
     mlip_model_destroy(&scratch);
     return mlip_safetensors_finish(&file, path, err);
 }
@@ -132,26 +155,39 @@ mlip_status mlip_checkpoint_model(const mlip_checkpoint *checkpoint, const char 
     return mlip_get_model(&checkpoint->file, part, provenance, model, err);
 }
 
-static mlip_status restore_state(const mlip_checkpoint *checkpoint, mlip_engine *engine,
-                                 const mlip_state *state, mlip_error *err)
+static mlip_status restore_like_weights(const mlip_checkpoint *checkpoint, mlip_engine *engine,
+                                        const char *name, void *memory, mlip_error *err)
 {
-    if (state->count == MLIP_LIKE_WEIGHTS) {
-        mlip_model *model;
-        MLIP_TRY(mlip_checkpoint_model(checkpoint, state->name, &model, err));
-        const mlip_status status = mlip_weights_upload(engine, model, state->buffer.data, err);
-        mlip_model_destroy(&model);
-        return status;
-    }
+    mlip_model *model;
+    MLIP_TRY(mlip_checkpoint_model(checkpoint, name, &model, err));
+    const mlip_status status = mlip_weights_upload(engine, model, memory, err);
+    mlip_model_destroy(&model);
+    return status;
+}
+
+static mlip_status restore_state(const mlip_checkpoint *checkpoint, mlip_engine *engine,
+                                 mlip_state *state, mlip_error *err)
+{
+    const mlip_safetensors *file = &checkpoint->file;
+    if (state->kind == MLIP_STATE_LIKE_WEIGHTS)
+        return restore_like_weights(checkpoint, engine, state->name, state->buffer.data, err);
+    if (state->kind == MLIP_STATE_ON_HOST)
+        return mlip_safetensors_get(file, state->name, shape_of(state), state->count,
+                                    state->on_host, err);
+    mlip_backend *backend = engine->backend;
     double *values = malloc(state->count * sizeof *values);
-    if (!values)
-        return mlip_out_of_memory(err);
+    void *reals = malloc(state->count * backend->real_size);
     const mlip_status status =
-        mlip_safetensors_get(&checkpoint->file, state->name,
-                             json_pack("[I]", (json_int_t)state->count), state->count, values, err);
-    if (status == MLIP_OK)
-        engine->backend->upload(engine->backend, state->buffer.data, values,
-                                state->count * sizeof *values);
+        values && reals
+            ? mlip_safetensors_get(file, state->name, shape_of(state), state->count, values, err)
+            : mlip_out_of_memory(err);
+    if (status == MLIP_OK) {
+        for (size_t i = 0; i < state->count; i++)
+            mlip_set_real(engine, reals, i, values[i]);
+        backend->upload(backend, state->buffer.data, reals, state->count * backend->real_size);
+    }
     free(values);
+    free(reals);
     return status;
 }
 
@@ -162,8 +198,9 @@ mlip_status mlip_checkpoint_restore(const mlip_checkpoint *checkpoint, mlip_fit 
     if (strcmp(optimiser, fit->optimiser->name) != 0)
         return mlip_fail(err, MLIP_ERROR_INPUT, "the checkpoint's optimiser is '%.40s', not %s",
                          optimiser, fit->optimiser->name);
-    const mlip_state first = all_state(fit);
-    for (const mlip_state *state = &first; state; state = state->next)
+    MLIP_TRY(restore_like_weights(checkpoint, fit->engine, "weights",
+                                  fit->engine->weights.value.data, err));
+    for (mlip_state *state = fit->state; state; state = state->next)
         MLIP_TRY(restore_state(checkpoint, fit->engine, state, err));
     mlip_weights_changed(fit->engine);
     return fit->engine->backend->finish(fit->engine->backend, err);

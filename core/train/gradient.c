@@ -131,6 +131,12 @@ static mlip_sums gradient_sums(const mlip_engine *engine)
                        .count = engine->weights.count};
 }
 
+static void clear_gradient(mlip_fit *fit)
+{
+    mlip_clear_sums(fit->engine, gradient_sums(fit->engine));
+    memset(fit->has_element, 0, sizeof fit->has_element);
+}
+
 mlip_status mlip_fit_start_gradient(mlip_fit *fit, const mlip_system *system,
                                     const mlip_labels *labels, double *squared_error,
                                     mlip_error *err)
@@ -153,7 +159,10 @@ mlip_status mlip_fit_start_gradient(mlip_fit *fit, const mlip_system *system,
     const mlip_run run = is_dual ? MLIP_RUN_DUAL_GRADIENT : MLIP_RUN_GRADIENT;
     MLIP_TRY(mlip_engine_reserve(engine, run, err));
     if (!adds)
-        mlip_clear_sums(engine, gradient_sums(engine));
+        clear_gradient(fit);
+    for (int32_t i = 0; i < system->n_atoms; i++)
+        if (system->element[i] >= 0)
+            fit->has_element[system->element[i]] = true;
     mlip_engine_run(engine, run, seeds);
     fit->is_summing = true;
     return MLIP_OK;
@@ -181,7 +190,11 @@ mlip_status mlip_fit_finish_gradient(mlip_fit *fit, const mlip_reducer *reducer,
                                      mlip_error *err)
 {
     mlip_engine *engine = fit->engine;
-    (fit->is_summing ? mlip_merge_sums : mlip_clear_sums)(engine, gradient_sums(engine));
+    if (fit->is_summing)
+        mlip_merge_sums(engine, gradient_sums(engine));
+    else
+        clear_gradient(fit);
+    fit->reducer = reducer ? *reducer : (mlip_reducer){0};
     fit->is_summing = false;
     if (reducer)
         MLIP_TRY(sum_over_ranks(fit, reducer, err));

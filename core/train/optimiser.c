@@ -7,27 +7,26 @@
 #include <stdlib.h>
 #include <string.h>
 
-mlip_status mlip_state_add(mlip_fit *fit, const char *name, size_t count, mlip_error *err)
+mlip_status mlip_state_add(mlip_fit *fit, const char *name, mlip_state_kind kind, size_t count,
+                           mlip_error *err)
 {
     mlip_engine *engine = fit->engine;
-    mlip_state *state = malloc(sizeof *state);
+    const bool is_on_host = kind == MLIP_STATE_ON_HOST;
+    mlip_state *state = calloc(1, sizeof *state + (is_on_host ? count * sizeof(double) : 0));
     if (!state)
         return mlip_out_of_memory(err);
-    *state = (mlip_state){.count = count, .next = fit->state};
-    snprintf(state->name, sizeof state->name, "%s", name);
+    *state = (mlip_state){.name = name, .kind = kind, .count = count, .next = fit->state};
     fit->state = state;
-    mlip_reserve_zeros(&engine->pool, &state->buffer,
-                       count == MLIP_LIKE_WEIGHTS
-                           ? engine->weights.count * engine->backend->real_size
-                           : count * sizeof(double));
+    if (!is_on_host)
+        mlip_reserve_zeros(&engine->pool, &state->buffer, count * engine->backend->real_size);
     return mlip_pool_check(&engine->pool, err);
 }
 
 void *mlip_state_data(const mlip_fit *fit, const char *name)
 {
-    for (const mlip_state *state = fit->state; state; state = state->next)
+    for (mlip_state *state = fit->state; state; state = state->next)
         if (strcmp(state->name, name) == 0)
-            return state->buffer.data;
+            return state->kind == MLIP_STATE_ON_HOST ? state->on_host : state->buffer.data;
     return NULL;
 }
 
@@ -36,7 +35,8 @@ static mlip_status set_up(mlip_fit *fit, const mlip_model *start, const mlip_opt
 {
     MLIP_TRY(mlip_gradient_create(fit, start, options, err));
     MLIP_TRY(fit->optimiser->add_state(fit, err));
-    MLIP_TRY(mlip_state_add(fit, "average", MLIP_LIKE_WEIGHTS, err));
+    MLIP_TRY(
+        mlip_state_add(fit, "average", MLIP_STATE_LIKE_WEIGHTS, fit->engine->weights.count, err));
     return mlip_fit_import(fit, MLIP_FIT_AVERAGE, start, err);
 }
 
@@ -64,6 +64,8 @@ void mlip_fit_destroy(mlip_fit **fit)
     if (!*fit)
         return;
     mlip_gradient_destroy(*fit);
+    if ((*fit)->optimiser->destroy)
+        (*fit)->optimiser->destroy(*fit);
     while ((*fit)->state) {
         mlip_state *state = (*fit)->state;
         (*fit)->state = state->next;
@@ -109,7 +111,8 @@ mlip_status mlip_fit_update(mlip_fit *fit, const mlip_update *update, mlip_error
     if (update->step < 1)
         return mlip_fail(err, MLIP_ERROR_INPUT, "steps are counted from 1");
     const bool clips = update->max_norm > 0 && fit->gradient_norm > update->max_norm;
-    fit->optimiser->step(fit, update, clips ? update->max_norm / fit->gradient_norm : 1);
+    MLIP_TRY(
+        fit->optimiser->step(fit, update, clips ? update->max_norm / fit->gradient_norm : 1, err));
     const mlip_average_args args = {mlip_state_data(fit, "average"), engine->weights.value.data,
                                     update->average_decay};
     mlip_launch_on_unfrozen(fit, MLIP_KERNEL_moving_average, &args);
@@ -118,23 +121,31 @@ mlip_status mlip_fit_update(mlip_fit *fit, const mlip_update *update, mlip_error
     return MLIP_OK;
 }
 
-static void *memory_of(const mlip_fit *fit, mlip_fit_part part)
+static mlip_status find_part(const mlip_fit *fit, mlip_fit_part part, void **memory,
+                             mlip_error *err)
 {
     void *const parts[] = {fit->engine->weights.value.data, mlip_state_data(fit, "average"),
                            mlip_state_data(fit, "mean"), mlip_state_data(fit, "variance"),
                            fit->engine->worker[0].weight_gradient.data};
-    return parts[part];
+    *memory = parts[part];
+    return *memory ? MLIP_OK
+                   : mlip_fail(err, MLIP_ERROR_INPUT, "%s has no moments shaped like the weights",
+                               fit->optimiser->name);
 }
 
 mlip_status mlip_fit_export(mlip_fit *fit, mlip_fit_part part, mlip_model *model, mlip_error *err)
 {
-    return mlip_weights_download(fit->engine, memory_of(fit, part), model, err);
+    void *memory;
+    MLIP_TRY(find_part(fit, part, &memory, err));
+    return mlip_weights_download(fit->engine, memory, model, err);
 }
 
 mlip_status mlip_fit_import(mlip_fit *fit, mlip_fit_part part, const mlip_model *model,
                             mlip_error *err)
 {
-    MLIP_TRY(mlip_weights_upload(fit->engine, model, memory_of(fit, part), err));
+    void *memory;
+    MLIP_TRY(find_part(fit, part, &memory, err));
+    MLIP_TRY(mlip_weights_upload(fit->engine, model, memory, err));
     if (part == MLIP_FIT_WEIGHTS)
         mlip_weights_changed(fit->engine);
     return fit->engine->backend->finish(fit->engine->backend, err);

@@ -1,7 +1,9 @@
 /* A checkpoint holds all that a fit goes on from, or is refused. */
+#include "base/lapack.h"
 #include "model/file.h"
 #include "support/files.h"
-#include "train/fit.h"
+
+#include "mlip/fit.h"
 
 #define FOLDER FIXTURE_FOLDER "/run-1/checkpoints/step-2"
 
@@ -13,12 +15,12 @@ static void assert_same_weights(const mlip_model *a, const mlip_model *b)
     assert_memory_equal(a->weight, b->weight, a->program->n_weights * sizeof(double));
 }
 
-static mlip_fit *make_fit(const mlip_optimiser *optimiser, const mlip_model *start,
-                          const char *precision)
+static mlip_fit *make_fit(bool is_soap, const mlip_model *start, const char *precision)
 {
     const mlip_options options = test_options(precision, 1);
     mlip_fit *fit = NULL;
-    assert_ok(mlip_fit_create_with(optimiser, start, &options, &fit, &err));
+    assert_ok(is_soap ? mlip_fit_create_soap(start, &options, orthonormalise, &fit, &err)
+                      : mlip_fit_create(start, &options, &fit, &err));
     return fit;
 }
 
@@ -31,7 +33,7 @@ static void take_step(mlip_fit *fit, int step)
     double errors[MLIP_N_LABELS], norm;
     assert_ok(mlip_fit_start_gradient(fit, mlip_batch_system(batch), &labels, errors, &err));
     assert_ok(mlip_fit_finish_gradient(fit, NULL, &norm, &err));
-    assert_ok(mlip_fit_update(fit, &(mlip_update){0.01, 0.9, 0.99, 0.1, 1, 0.5, step}, &err));
+    assert_ok(mlip_fit_update(fit, &(mlip_update){0.01, 0.9, 0.99, 0.1, 1, 0.5, step, 0}, &err));
     mlip_batch_destroy(&batch);
 }
 
@@ -55,11 +57,12 @@ static void assert_fit_has(mlip_fit *fit, mlip_fit_part part, const mlip_model *
 static void a_restored_fit_goes_on_bit_for_bit(void **state)
 {
     (void)state;
-    for (int is_double = 0; is_double < 2; is_double++) {
+    for (int trial = 0; trial < 4; trial++) {
+        const bool is_double = trial % 2, is_soap = trial / 2;
         const char *precision = is_double ? "double" : "mixed";
         mlip_model *start = make_model(small, 1), *best = make_model(small, 2), *stored = NULL;
-        mlip_fit *fit = make_fit(&mlip_adamw, start, precision),
-                 *other = make_fit(&mlip_adamw, best, precision);
+        mlip_fit *fit = make_fit(is_soap, start, precision),
+                 *other = make_fit(is_soap, best, precision);
         take_step(fit, 1);
         assert_ok(mlip_checkpoint_save(fit, best, "{\"step\": 1}", "checkpoint.bin", &err));
         mlip_checkpoint *checkpoint = load("checkpoint.bin");
@@ -67,9 +70,13 @@ static void a_restored_fit_goes_on_bit_for_bit(void **state)
         assert_ok(mlip_checkpoint_model(checkpoint, "best", &stored, &err));
         assert_same_weights(stored, best);
         assert_ok(mlip_checkpoint_restore(checkpoint, other, &err));
-        take_step(fit, 2);
-        take_step(other, 2);
+        for (int step = 2; step <= 6; step++) {
+            take_step(fit, step);
+            take_step(other, step);
+        }
         for (mlip_fit_part part = MLIP_FIT_WEIGHTS; part <= MLIP_FIT_GRADIENT; part++) {
+            if (is_soap && (part == MLIP_FIT_MEAN || part == MLIP_FIT_VARIANCE))
+                continue;
             assert_ok(mlip_fit_export(fit, part, stored, &err));
             assert_fit_has(other, part, stored);
         }
@@ -82,36 +89,19 @@ static void a_restored_fit_goes_on_bit_for_bit(void **state)
     }
 }
 
-static mlip_status add_sums(mlip_fit *fit, mlip_error *err)
-{
-    return mlip_state_add(fit, "sums", 3, err);
-}
-
-static void add_rate(mlip_fit *fit, const mlip_update *update, double gradient_scale)
-{
-    (void)gradient_scale;
-    ((double *)mlip_state_data(fit, "sums"))[update->step] += update->rate;
-}
-
-static void another_optimiser_has_its_own_state_stored(void **state)
+static void another_optimisers_checkpoint_is_refused(void **state)
 {
     (void)state;
-    const mlip_optimiser summing = {"summing", add_sums, add_rate};
     mlip_model *model = make_model(small, 1);
-    mlip_fit *fit[] = {make_fit(&summing, model, "mixed"), make_fit(&summing, model, "mixed"),
-                       make_fit(&mlip_adamw, model, "mixed")};
-    take_step(fit[0], 2);
-    assert_ok(mlip_checkpoint_save(fit[0], model, "{}", "checkpoint.bin", &err));
+    mlip_fit *soap = make_fit(true, model, "mixed"), *adamw = make_fit(false, model, "mixed");
+    assert_ok(mlip_checkpoint_save(soap, model, "{}", "checkpoint.bin", &err));
     mlip_checkpoint *checkpoint = load("checkpoint.bin");
-    assert_ok(mlip_checkpoint_restore(checkpoint, fit[1], &err));
-    const double expected[] = {0, 0, 0.01};
-    assert_memory_equal(mlip_state_data(fit[1], "sums"), expected, sizeof expected);
     mlip_error cause;
-    assert_int_equal(mlip_checkpoint_restore(checkpoint, fit[2], &cause), MLIP_ERROR_INPUT);
-    assert_contains(cause.message, "summing");
+    assert_int_equal(mlip_checkpoint_restore(checkpoint, adamw, &cause), MLIP_ERROR_INPUT);
+    assert_contains(cause.message, "soap");
     mlip_checkpoint_destroy(&checkpoint);
-    for (size_t i = 0; i < 3; i++)
-        mlip_fit_destroy(&fit[i]);
+    mlip_fit_destroy(&soap);
+    mlip_fit_destroy(&adamw);
     mlip_model_destroy(&model);
 }
 
@@ -129,7 +119,7 @@ static void damage_is_told_from_a_later_version(void **state)
 {
     (void)state;
     mlip_model *model = make_model(small, 1);
-    mlip_fit *fit = make_fit(&mlip_adamw, model, "mixed");
+    mlip_fit *fit = make_fit(false, model, "mixed");
     assert_ok(mlip_checkpoint_save(fit, model, "{}", "checkpoint.bin", &err));
     mlip_fit_destroy(&fit);
     mlip_model_destroy(&model);
@@ -173,7 +163,7 @@ static void a_folder_of_version_1_opens_whole(void **state)
         assert_same_weights(found, expected);
         if (i == 0) {
             assert_string_equal(found->provenance, expected->provenance);
-            fit = make_fit(&mlip_adamw, found, "double");
+            fit = make_fit(false, found, "double");
             assert_ok(mlip_checkpoint_restore(checkpoint, fit, &err));
         } else {
             assert_fit_has(fit, (mlip_fit_part)(i - 1), expected);
@@ -193,7 +183,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_restored_fit_goes_on_bit_for_bit),
-        cmocka_unit_test(another_optimiser_has_its_own_state_stored),
+        cmocka_unit_test(another_optimisers_checkpoint_is_refused),
         cmocka_unit_test(damage_is_told_from_a_later_version),
         cmocka_unit_test(a_folder_of_version_1_opens_whole),
     };

@@ -275,7 +275,8 @@ static void updates_follow_adamw(void **state)
             squares += gradient[i] * gradient[i];
         assert_near(p.gradient_norm, sqrt(squares), 1e-12 * sqrt(squares));
         const double shrink = t == 2 ? 0.25 : 1; /* only the second is clipped */
-        const mlip_update u = {0.01, 0.9, 0.99, 0.1, (t == 2 ? shrink : 2) * sqrt(squares), 0.8, t};
+        const mlip_update u = {0.01, 0.9, 0.99, 0.1, (t == 2 ? shrink : 2) * sqrt(squares),
+                               0.8,  t,   0};
         assert_ok(mlip_fit_update(fit, &u, &err));
         for (size_t i = 0; i < n; i++) {
             mean[i] = 0.9 * mean[i] + 0.1 * shrink * gradient[i];
@@ -312,7 +313,7 @@ static void frozen_weights_stay_and_change_no_other_gradient(void **state)
     assert_ok(mlip_fit_freeze(fit, name, &err));
     find_gradient(fit, &p);
     double *gradient = exported(fit, &p, MLIP_FIT_GRADIENT);
-    assert_ok(mlip_fit_update(fit, &(mlip_update){0.01, 0.9, 0.99, 0.1, 0, 0, 1}, &err));
+    assert_ok(mlip_fit_update(fit, &(mlip_update){0.01, 0.9, 0.99, 0.1, 0, 0, 1, 0}, &err));
     double *weight = exported(fit, &p, MLIP_FIT_WEIGHTS);
     for (int k = 0; k < program->n_parameters; k++) {
         const mlip_parameter *w = &program->parameter[k];
@@ -338,7 +339,7 @@ static void training_keeps_to_the_exported_model(void **state)
     problem p = make_problem(*state, all_labels);
     mlip_fit *fit = make_fit(&p, "double", 1);
     find_gradient(fit, &p);
-    assert_ok(mlip_fit_update(fit, &(mlip_update){0.01, 0.9, 0.99, 0, 0, 0, 1}, &err));
+    assert_ok(mlip_fit_update(fit, &(mlip_update){0.01, 0.9, 0.99, 0, 0, 0, 1, 0}, &err));
     mlip_model trained = *p.model;
     trained.weight = exported(fit, &p, MLIP_FIT_WEIGHTS);
     p.model = &trained;

@@ -117,7 +117,7 @@ void a_training_step_leaves_the_host_free_and_the_weights_in_place(void **state)
     labels.force = zeros.force;
     labels.virial = zeros.virial;
     labels.weight = weight;
-    const mlip_update update{0.01, 0.9, 0.99, 0, 0, 0.9, 1};
+    const mlip_update update{0.01, 0.9, 0.99, 0, 0, 0.9, 1, 0};
     for (int step = 0; step < 2; step++) {
         double squared_error[MLIP_N_LABELS], norm = 0;
         emulator::counts() = {};

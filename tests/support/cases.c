@@ -30,11 +30,11 @@ static const char *const shapes[] = {
     "3, 'readout_width': 0",
 
     "'architecture': 'm3gnet', 'channels': 9, 'hidden_width': 5, 'layers': 2, 'radial_basis': 3, "
-    "'readout_width': 4, 'triplet_cutoff': 3.2",
+    "'radial_type': 'smooth', 'readout_width': 4, 'triplet_cutoff': 3.2",
     "'architecture': 'm3gnet', 'channels': 3, 'hidden_width': 17, 'layers': 1, 'max_l': 3, "
     "'radial_type': 'spherical', 'radial_basis': 2, 'readout_width': 0, 'triplet_cutoff': 3.4",
     "'architecture': 'm3gnet', 'channels': 5, 'hidden_width': 3, 'layers': 2, 'radial_basis': 2, "
-    "'readout_width': 0, 'triplet_cutoff': 3.2, 'centre_receives': true",
+    "'radial_type': 'smooth', 'readout_width': 0, 'triplet_cutoff': 3.2, 'centre_receives': true",
 };
 
 int run_on_each_model(const struct CMUnitTest *tests, size_t count)

@@ -89,8 +89,8 @@ static void labels_that_are_kept_move_neither_scales_nor_the_best_epoch(void **s
 {
     (void)state;
     write_changed("bad.xyz", N_FRAMES, 1, spoil_grossly);
-    expect_status(0,
-                  run(FIT "--train bad.xyz --valid valid.xyz --epochs 1 --set data.outliers=keep"));
+    expect_status(0, run(FIT "--train bad.xyz --valid valid.xyz --epochs 1 --set "
+                             "data.outliers=keep --set train.settle_energies=false"));
     assert_near(in_config("energy_scale"), clean_scale, clean_scale / 2);
     assert_near(first_reference(), clean_reference, 0.005);
     for (int count = 12; count > 0; count -= 11) {
@@ -175,8 +175,11 @@ static void labels_that_contradict_each_other_stop_the_run(void **state)
 static void a_model_that_has_learnt_nothing_is_said_to_be_so(void **state)
 {
     (void)state;
-    assert_contains(expect_status(0, run(FIT "--train train.xyz --max-time 0.001s"))->err,
-                    "a constant: its force error");
+    assert_contains(
+        expect_status(
+            0, run(FIT "--train train.xyz --max-time 0.001s --set train.settle_energies=false"))
+            ->err,
+        "a constant: its force error");
 }
 
 static void a_frame_in_two_splits_is_not_trained_on(void **state)

@@ -3,6 +3,7 @@
 #include "support/training.h"
 
 #define JOB "mlip-train " SMALL "--train mixed.xyz "
+#define ADAMW_JOB JOB "--set train.optimizer=adamw "
 /* Waits until the job in the background has passed a validation. */
 #define ONCE_RUNNING " & job=$!; until [ -d run/tensorboard ]; do sleep 0.02; done; "
 
@@ -25,14 +26,15 @@ static void the_number_of_ranks_changes_only_the_rounding(void **state)
 {
     (void)state;
     for (int ranks = 1; ranks <= 3; ranks++) {
-        expect_status(0, run(RANKS "%d " JOB "--precision double --overwrite --out one%d --epochs "
+        expect_status(0, run(RANKS "%d " ADAMW_JOB
+                                   "--precision double --overwrite --out one%d --epochs "
                                    "1 --set train.batch_frames=100",
                              ranks, ranks));
         /* Batches of two frames leave the third rank with none. */
         expect_status(
             0,
             run(RANKS
-                "%d " JOB
+                "%d " ADAMW_JOB
                 "--precision double --overwrite --out many%d --epochs 1 --set train.batch_frames=2",
                 ranks, ranks));
         assert_near(
@@ -47,17 +49,36 @@ static void the_number_of_ranks_changes_only_the_rounding(void **state)
     assert_true(weights_differ_by("many1/checkpoints/step-20.safetensors:weights",
                                   "many1/checkpoints/step-0.safetensors:weights") > 1e-3);
 
-    expect_status(0, run(RANKS "2 " JOB "--precision double --overwrite --out parts --epochs 1 "
-                               "--set train.batch_edges=2000 --set train.accumulate=50"));
+    expect_status(0,
+                  run(RANKS "2 " ADAMW_JOB "--precision double --overwrite --out parts --epochs 1 "
+                            "--set train.batch_edges=2000 --set train.accumulate=50"));
     assert_near(weights_differ_by("one1/checkpoints/step-1.safetensors:mean",
                                   "parts/checkpoints/step-1.safetensors:mean"),
                 0, 1e-11);
 
     expect_status(
-        0, run("cp -r many1 moved; rm -r moved/checkpoints/step-20.*; " RANKS "2 " JOB
+        0, run("cp -r many1 moved; rm -r moved/checkpoints/step-20.*; " RANKS "2 " ADAMW_JOB
                "--precision double --resume --out moved --epochs 1 --set train.batch_frames=2"));
     assert_near(weights_differ_by("many1/model.bin", "moved/model.bin"), 0, 1e-9);
     expect_status(0, run("rm -r moved"));
+}
+
+/* SOAP resolves directions whose second moments are 1e-7 of the largest, and so magnifies the
+ * rounding of the sums by up to that much. A rank that missed an element or a basis would be off by
+ * whole steps, of 1e-2. */
+static void soap_keeps_in_step_on_any_number_of_ranks(void **state)
+{
+    (void)state;
+    write_text("water.xyz", "3\nenergy=-5\nO 0 0 0\nH 0 0 1\nH 0 1 0\n");
+    for (int ranks = 1; ranks <= 3; ranks++) {
+        expect_status(0,
+                      run(RANKS "%d " JOB "water.xyz --precision double --overwrite --out soap%d "
+                                "--epochs 1 --set train.batch_frames=2",
+                          ranks, ranks));
+        const double drift =
+            weights_differ_by("soap1/model.bin", path_from("soap%d/model.bin", ranks).text);
+        assert_near(drift, 0, 1e-7);
+    }
 }
 
 static void an_error_on_one_rank_ends_all_with_one_message(void **state)
@@ -257,10 +278,31 @@ static void a_run_of_the_first_release_goes_on_as_it_began(void **state)
     }
 }
 
+/* Its config.yaml names no optimiser, and nor does a command that resumes it. */
+static void a_run_of_the_first_release_keeps_its_optimiser(void **state)
+{
+    (void)state;
+    static const char *const ways[] = {"old.yaml --overwrite", "--resume --epochs 3"};
+    for (size_t i = 0; i < LENGTH(ways); i++) {
+        const program_run *r = expect_status(
+            0, run("rm -rf run; cp -r " FIXTURE_FOLDER
+                   "/run-1 run; mv run/config.yaml old.yaml; mlip-train %s --out run "
+                   "--train " FIXTURE_FOLDER "/data/frames.xyz && cat run/config.yaml",
+                   ways[i]));
+        static const char *const kept[] = {
+            "optimizer: \"adamw\"",  "split_by: \"random\"", "beta2: 0.99\n",
+            "energy_growth: 200",    "balance: 0",           "fit_pressure_offset: false",
+            "settle_energies: false"};
+        for (size_t k = 0; k < LENGTH(kept); k++)
+            assert_contains(r->out, kept[k]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_number_of_ranks_changes_only_the_rounding),
+        cmocka_unit_test(soap_keeps_in_step_on_any_number_of_ranks),
         cmocka_unit_test(an_error_on_one_rank_ends_all_with_one_message),
         cmocka_unit_test(ranks_predict_and_relax_every_frame_once_and_in_order),
         cmocka_unit_test(twenty_kills_change_no_bit),
@@ -270,6 +312,7 @@ int main(void)
         cmocka_unit_test(a_run_is_not_lost_to_another_job_or_a_full_disk),
         cmocka_unit_test(a_checkpoint_of_the_first_format_resumes),
         cmocka_unit_test(a_run_of_the_first_release_goes_on_as_it_began),
+        cmocka_unit_test(a_run_of_the_first_release_keeps_its_optimiser),
     };
     return cmocka_run_group_tests(tests, write_data, NULL) > 0;
 }

@@ -1,12 +1,13 @@
 /* The loss's weights and forms, as they reach the gradient; and what the report makes of names. */
 #include "support/training.h"
 
-/* One step on all frames, with nothing that the data decide about the model. */
+/* One step on all frames, with nothing that the data decide about the model. AdamW's first mean is
+ * the gradient, times a constant. */
 #define STEP                                                                                       \
     "mlip-train " SMALL "--precision double --overwrite --epochs 1 --set data.valid_fraction=0 "   \
     "--set train.batch_frames=99 "                                                                 \
     "--set model.reference_energies=-2 --set model.energy_scale=1 --set model.message_norm=2 "     \
-    "--set train.gradient_clip=0 --set data.outliers=keep "
+    "--set train.gradient_clip=0 --set data.outliers=keep --set train.optimizer=adamw "
 #define COLUMNS "Properties=species:S:1:pos:R:3:forces:R:3:tags:I:1:move_mask:L:1 "
 #define FIRST(keys, force)                                                                         \
     "2\n" COLUMNS "config_type=a energy=-5 " keys "\nSi 0 0 0 " force                              \
@@ -60,6 +61,19 @@ static void each_weight_acts_as_its_equivalent_does(void **state)
                     0, i + 1 == LENGTH(cases) ? 1e-6 : 1e-12);
     }
     assert_true(gradients_differ_by(plain, "", spoilt, "") > 0.1);
+}
+
+/* Of 6 and 18 frames, the mean kind has 12. */
+static void the_energies_of_a_rare_kind_weigh_more(void **state)
+{
+    (void)state;
+#define SIX(frame) frame frame frame frame frame frame
+#define MANY SIX(SECOND("")) SIX(SECOND("")) SIX(SECOND(""))
+    const char *const plain = SIX(FIRST("", "1")) MANY;
+    assert_near(gradients_differ_by(plain, "", SIX(FIRST("config_energy_weight=2", "1")) MANY,
+                                    "--set loss.balance=0"),
+                0, 1e-12);
+    assert_true(gradients_differ_by(plain, "", plain, "--set loss.balance=0") > 1e-3);
 }
 
 static void a_weight_needs_something_to_act_on(void **state)
@@ -117,6 +131,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_weight_acts_as_its_equivalent_does),
+        cmocka_unit_test(the_energies_of_a_rare_kind_weigh_more),
         cmocka_unit_test(a_weight_needs_something_to_act_on),
         cmocka_unit_test(a_batch_keeps_to_its_budget),
         cmocka_unit_test(names_stay_text_in_the_report),

@@ -138,9 +138,10 @@ static mlip_status count_checkpoint(void *context, const training *t, mlip_error
 static double train_on_the_clock(observer *o)
 {
     static const char *const settings[][2] = {
-        {"data.train", "test.xyz"},      {"preset", "mace-32"},          {"model.channels", "4"},
-        {"run.device", "cpu"},           {"train.epochs", "1000000000"}, {"train.max_time", "100s"},
-        {"train.checkpoint_time", "30s"}};
+        {"data.train", "test.xyz"},       {"preset", "mace-32"},
+        {"model.channels", "4"},          {"run.device", "cpu"},
+        {"train.epochs", "1000000000"},   {"train.max_time", "100s"},
+        {"train.checkpoint_time", "30s"}, {"train.settle_energies", "false"}};
     config c;
     config_init(&c);
     for (size_t i = 0; i < LENGTH(settings); i++)
@@ -200,7 +201,8 @@ static double reference_energy(size_t element)
 static void fits_reference_energies(void **state)
 {
     (void)state;
-#define EVERY_FRAME "--train few.xyz --epochs 1 --set data.valid_fraction=0"
+#define EVERY_FRAME                                                                                \
+    "--train few.xyz --epochs 1 --set data.valid_fraction=0 --set train.settle_energies=false"
     write_text("few.xyz", "2\nenergy=-4000\nO 0 0 0\nO 0 0 1\n2\nenergy=-2013\nO 0 0 0\nH 0 0 1\n");
     expect_status(0, run(TRAIN EVERY_FRAME));
     assert_near(reference_energy(0), -13, 1e-6);

@@ -200,6 +200,6 @@ const mlip_reducer *comm_reducer(void)
 {
     static mlip_reducer reducer;
     if (world.size > 1 && !reducer.sum)
-        reducer = (mlip_reducer){allreduce, mpi_takes_cuda_memory()};
+        reducer = (mlip_reducer){allreduce, mpi_takes_cuda_memory(), world.rank, world.size};
     return reducer.sum ? &reducer : NULL;
 }

@@ -4,6 +4,10 @@
 
 void dgesv_(const int *n, const int *n_sides, double *a, const int *lda, int *pivot, double *b,
             const int *ldb, int *info);
+void dgeqrf_(const int *m, const int *n, double *a, const int *lda, double *tau, double *work,
+             const int *work_size, int *info);
+void dorgqr_(const int *m, const int *n, const int *k, double *a, const int *lda, const double *tau,
+             double *work, const int *work_size, int *info);
 
 /* These are NULL unless the LAPACK that the program finds is OpenBLAS. */
 __attribute__((weak)) int openblas_get_parallel(void);
@@ -29,4 +33,16 @@ void solve_linear(int n, double *matrix, double *x)
     free(pivot);
     if (info != 0)
         die("LAPACK's dgesv could not solve %d equations: its code is %d", n, info);
+}
+
+void orthonormalise(int n, double *vectors)
+{
+    double *tau = allocate(2 * (size_t)n, sizeof *tau), *work = tau + n;
+    int info;
+    dgeqrf_(&n, &n, vectors, &n, tau, work, &n, &info);
+    if (info == 0)
+        dorgqr_(&n, &n, &n, vectors, &n, tau, work, &n, &info);
+    free(tau);
+    if (info != 0)
+        die("LAPACK could not orthonormalise %d vectors: its code is %d", n, info);
 }

@@ -6,4 +6,7 @@
  * A has to be regular. */
 void solve_linear(int n, double *matrix, double *x);
 
+/* An mlip_orthonormaliser. */
+void orthonormalise(int n, double *vectors);
+
 #endif

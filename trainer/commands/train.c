@@ -4,14 +4,17 @@
 #include "report/run_folder.h"
 
 /* A lone process need not read on once it is told to stop, but ranks have to stop together. */
-static mlip_status prepare(const config *c, run_folder *f, job *j, bool *is_interrupted,
-                           mlip_error *err)
+static mlip_status prepare(config *c, run_folder *f, job *j, bool *is_interrupted, mlip_error *err)
 {
     exit_on_interruption(comm_size() == 1);
     json_auto_t *model = json_pack("[s]", c->train.from);
     MLIP_TRY(run_folder_claim(f, model, false, err));
     if (c->resumes)
         MLIP_TRY(open_checkpoint(f, err));
+    if (f->resumed.checkpoint) {
+        config_keep_choices(c, f->identity, f->resumed.is_from_first_release);
+        MLIP_TRY(config_apply_preset(c, err));
+    }
     MLIP_TRY(job_prepare(j, &c->train, f->resumed.checkpoint ? &f->resumed : NULL, err));
     MLIP_TRY(identify_job(f, j, config_to_json(c, &j->options, BINDING_KEYS), err));
     exit_on_interruption(false);
@@ -29,8 +32,9 @@ static mlip_status begin(const config *c, run_folder *f, const training *t, mlip
     return run_folder_begin(f, t, &yaml, err);
 }
 
-static mlip_status finish(const run_folder *f, const training *t, mlip_error *err)
+static mlip_status finish(const run_folder *f, training *t, mlip_error *err)
 {
+    MLIP_TRY(training_finish(t, err));
     training_result *result = allocate(1, sizeof *result);
     mlip_status status = training_evaluate(t, result, err);
     if (status == MLIP_OK)
@@ -40,7 +44,7 @@ static mlip_status finish(const run_folder *f, const training *t, mlip_error *er
     return status;
 }
 
-static mlip_status train(const config *c, run_folder *f, job *j, training *t, mlip_error *err)
+static mlip_status train(config *c, run_folder *f, job *j, training *t, mlip_error *err)
 {
     bool is_interrupted;
     MLIP_TRY(prepare(c, f, j, &is_interrupted, err));

@@ -326,6 +326,64 @@ void config_free(config *c)
     json_decref(c->origin);
 }
 
+static void keep_stored(config *c, const char *name, json_t *value, const char *origin)
+{
+    config_key key;
+    if (json_object_get(c->origin, name) || find_key(name, "", &key, &(mlip_error){0}) != MLIP_OK ||
+        (key.name && !key.is_chosen))
+        return;
+    keep_value(c, &key, name, json_incref(value));
+    json_object_set_new(c->origin, name, json_string_nocheck(origin));
+    if (key.given_offset)
+        *((bool *)c + key.given_offset) = true;
+}
+
+/* The values with which the keys that version 0.1.0 lacked do as it did. */
+static void add_first_release_keys(json_t *stored)
+{
+    json_object_update_missing_new(stored, json_pack("{ss sb sb sf sf}", "train.optimizer", "adamw",
+                                                     "data.fit_pressure_offset", false,
+                                                     "train.settle_energies", false, "loss.balance",
+                                                     0.0, "train.ridge", 0.0));
+}
+
+void config_keep_choices(config *c, json_t *stored, bool is_from_first_release)
+{
+    if (is_from_first_release)
+        add_first_release_keys(stored);
+    /* With another preset or a model to start from, the stored shape would only hide the cause. */
+    const json_t *preset = json_object_get(stored, "preset");
+    const bool keeps_shape = !*c->train.from && json_string_length(preset) > 0 &&
+                             (!json_object_get(c->origin, "preset") ||
+                              json_equal(preset, json_object_get(c->values, "preset")));
+    const char *name;
+    json_t *value;
+    json_object_foreach (stored, name, value) {
+        const bool is_shape = strcmp(name, "preset") == 0 || starts_with(name, model_section);
+        if (keeps_shape || !is_shape)
+            keep_stored(c, name, value, "the checkpoint");
+    }
+}
+
+/* A run writes every key, and these are some of the last that anyone would type. */
+void config_migrate_first_release(config *c, const char *origin)
+{
+    static const char *const marks[] = {"data.virial_sign", "data.most_valid",
+                                        "train.average_decay", "train.decay_error",
+                                        "train.plateau_factor"};
+    bool is_old_run = !json_object_get(c->origin, "train.optimizer");
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        is_old_run &= json_object_get(c->origin, marks[i]) != NULL;
+    if (!is_old_run)
+        return;
+    json_auto_t *keys = json_object();
+    add_first_release_keys(keys);
+    const char *name;
+    json_t *value;
+    json_object_foreach (keys, name, value)
+        keep_stored(c, name, value, origin);
+}
+
 static const char *origin_of(const config *c, const char *section, const char *key)
 {
     const json_t *origin = json_object_get(c->origin, path_from("%s%s", section, key).text);
@@ -352,7 +410,7 @@ static mlip_status check_no_shape(config *c, mlip_error *err)
 {
     const char *section = model_section,
                *key = json_object_iter_key(json_object_iter(c->train.given_shape));
-    if (*c->preset && json_object_get(c->origin, "preset")) {
+    if (*c->preset && strcmp(c->preset, "auto") != 0) {
         section = "";
         key = "preset";
     }
@@ -366,7 +424,9 @@ mlip_status config_apply_preset(config *c, mlip_error *err)
 {
     if (*c->train.from)
         return check_no_shape(c, err);
-    scoped_char *text = mlip_preset_settings(c->preset);
+    c->train.chooses_shape = strcmp(c->preset, "auto") == 0;
+    const char *preset = c->train.chooses_shape ? "mace-64" : c->preset;
+    scoped_char *text = mlip_preset_settings(preset);
     if (!text) {
         suggestion nearest = {.word = c->preset};
         for (int i = 0; mlip_preset_name(i); i++)
@@ -374,12 +434,13 @@ mlip_status config_apply_preset(config *c, mlip_error *err)
         return fail(err, "%s: unknown preset '%.80s'; did you mean '%s'?",
                     origin_of(c, "", "preset"), c->preset, nearest.nearest);
     }
+    json_decref(c->train.shape);
     c->train.shape = json_loads(text, 0, NULL);
     const json_t *named = json_object_get(c->train.given_shape, "architecture");
     if (named && !json_equal(named, json_object_get(c->train.shape, "architecture")))
         return fail(err,
                     "%s: model.architecture is not that of the preset %s; choose another preset",
-                    origin_of(c, model_section, "architecture"), c->preset);
+                    origin_of(c, model_section, "architecture"), preset);
     json_object_update(c->train.shape, c->train.given_shape);
     return check_model_shape(c, err);
 }

@@ -28,6 +28,13 @@ mlip_status config_set(config *c, const char *name, json_t *given, const char *o
 /* Reads the text as YAML if it starts with [ or {. */
 mlip_status config_set_text(config *c, const char *name, const char *text, const char *origin,
                             mlip_error *err);
+/* For a run that resumes. `stored` has its BINDING_KEYS, and gives those that the trainer chooses,
+ * unless the user has given them. Those of a run of version 0.1.0 gain the keys that it lacked. */
+void config_keep_choices(config *c, json_t *stored, bool is_from_first_release);
+/* If what was read is the config.yaml of such a run, sets the newer keys so that it runs as it did.
+ */
+void config_migrate_first_release(config *c, const char *origin);
+
 /* Fills in the model's shape from the preset, and has the core check it. With a model to start
  * from, checks that no shape was given. */
 mlip_status config_apply_preset(config *c, mlip_error *err);

@@ -7,6 +7,7 @@
              unsigned: AS_INT, bool: AS_BOOL, const char *: AS_TEXT, json_t *: AS_JSON),           \
     .offset = offsetof(config, member)
 #define GIVEN(member) .given_offset = offsetof(config, train.member)
+#define CHOSEN(member) GIVEN(given.member), .is_chosen = true
 #define FORMS .choices = {"squared", "absolute", "huber", "norm"} /* as in mlip_loss_form */
 
 #define LABEL_KEYS(label, index, quantity)                                                         \
@@ -19,15 +20,16 @@
 
 #define LOSS_KEYS(label, index, weight, huber_delta)                                               \
     {"loss." label, KEY_REAL, AT(train.schedule.first_weights.of[index]), weight,                  \
-     "The weight of the " label "; 0 switches the label off.", .max = 1e12, GIVEN(given.weight_of[index])}, \
+     "The weight of the " label "; 0 switches the label off.", .max = 1e12, CHOSEN(weight_of[index])}, \
     {"loss." label "_form", KEY_CHOICE, AT(train.loss.form[index]), "squared",                     \
-     "What the loss makes of an error in the " label ".", FORMS},                                  \
+     "What the loss makes of an error in the " label ".", FORMS, CHOSEN(form_of[index])},          \
     {"loss." label "_delta", KEY_REAL, AT(train.loss.delta[index]), huber_delta,                   \
      "The error at which the form `huber` turns from squared to linear.", 1e-12, 1e12}
 
 const config_key config_keys[] = {
-    {"preset", KEY_TEXT, AT(preset), "mace-64", "The shape of a new model: mace-32, mace-64, "
-     "mace-128, nequip, painn or m3gnet.", .option = "--preset", "NAME"},
+    {"preset", KEY_TEXT, AT(preset), "auto", "The shape of a new model: mace-32, mace-64, "
+     "mace-128, nequip, painn or m3gnet. With `auto`, the trainer suits a MACE to the frames and the time.",
+     .option = "--preset", "NAME", .is_chosen = true},
     {"from", KEY_TEXT, AT(train.from), "", "A model to fine-tune, in the place of a preset.",
      .option = "--from", "MODEL", .is_path = true, .may_change = true},
     {"out", KEY_TEXT, AT(out), "", "The folder for model.bin and the run's records.",
@@ -49,8 +51,9 @@ const config_key config_keys[] = {
      "frames to set aside for validation. With 0, the last model is kept.", .max = 0.9},
     {"data.most_valid", KEY_INTEGER, AT(train.split.max_frames), "2000",
      "No further group of frames is set aside once there are this many.", .max = 1e15},
-    {"data.split_by", KEY_TEXT, AT(train.split.by), "random", "Frames are set aside at `random`, by "
-     "`block`, or in groups that share a key such as `system`."},
+    {"data.split_by", KEY_TEXT, AT(train.split.by), "auto", "`auto` sets frames aside within "
+     "each `config_type`, and by block where successive ones are nearly alike. Otherwise they go at "
+     "`random`, by `block`, or in groups that share a key such as `system`.", .is_chosen = true},
     {"data.block_frames", KEY_INTEGER, AT(train.split.block_frames), "0",
      "The length of a block; 0 is a quarter of the validation frames.", .max = 1e15},
     {"data.filter", KEY_NAMES, AT(train.choice.filters), "[]",
@@ -73,6 +76,8 @@ const config_key config_keys[] = {
     LABEL_KEYS("virial", LABEL_VIRIAL, "energy"),
     {"data.pressure_offset", KEY_REAL, AT(train.read.pressure_offset), "0", "GPa to add to the pressure "
      "of each stress label, as for the Pulay stress of a small basis.", -1000, 1000},
+    {"data.fit_pressure_offset", KEY_FLAG, AT(train.fits_pressure_offset), "true", "Such an offset is "
+     "fitted, where the stresses contradict the energies and data.pressure_offset is 0.", .is_chosen = true},
     {"data.target_key", KEY_TEXT, AT(train.read.target_key), "auto",
      "The key of another target, where it is not the target's name."},
     {"data.length_unit", KEY_UNIT, AT(train.read.length_unit_name), "auto",
@@ -87,15 +92,18 @@ const config_key config_keys[] = {
     {"model.reference_energies", KEY_ENERGIES, AT(train.reference_energies), "fit",
      "Each element's constant energy: `fit`, `keep`, `isolated`, a number, or a map to eV."},
 
-    LOSS_KEYS("energy", MLIP_ENERGY, "1", "0.01"),
+    LOSS_KEYS("energy", MLIP_ENERGY, "0.3", "0.01"),
     LOSS_KEYS("forces", MLIP_FORCE, "1", "0.1"),
-    LOSS_KEYS("stress", MLIP_VIRIAL, "10", "0.01"),
-    {"loss.energy_growth", KEY_REAL, AT(train.schedule.energy_growth), "200", "The energy's weight is "
-     "multiplied by this to the power of the progress cubed.", 1e-6, 1e6, GIVEN(given.energy_growth)},
+    LOSS_KEYS("stress", MLIP_VIRIAL, "3", "0.01"),
+    {"loss.energy_growth", KEY_REAL, AT(train.schedule.energy_growth), "300", "The energy's weight is "
+     "multiplied by this to the power of the progress cubed.", 1e-6, 1e6, CHOSEN(energy_growth)},
     {"loss.late_stage", KEY_REAL, AT(train.schedule.late_stage), "0",
      "Unless it is 0, the whole growth comes at once, at this progress.", .max = 1},
     {"loss.config_type_weights", KEY_WEIGHTS, AT(train.loss.type_weights), "{}",
      "Factors on the weights of frames by their `config_type`, such as `{surface: 5}`."},
+    {"loss.balance", KEY_REAL, AT(train.loss.balance), "1", "A `config_type`, or else a file, with n "
+     "times fewer frames than the mean has its energies weighted by n to this power.", .max = 1,
+     .is_chosen = true},
     {"loss.tag_weights", KEY_WEIGHTS, AT(train.loss.tag_weights), "{}",
      "Factors on the weights of forces by the atoms' `tags`, such as `{0: 0.1, 2: 5}`."},
     {"loss.free_atoms_only", KEY_FLAG, AT(train.loss.free_atoms_only), "false",
@@ -116,11 +124,14 @@ const config_key config_keys[] = {
      "The most edges in a batch; 0 is no limit.", .max = 1e9},
     {"train.accumulate", KEY_INTEGER, AT(train.batch.accumulate), "1",
      "The batches in a step, whose gradients are summed.", 1, 1000},
-    {"train.learning_rate", KEY_REAL, AT(train.schedule.peak.rate), "0.02",
-     "The learning rate at its peak.", .max = 1e30, GIVEN(given.rate)},
-    {"train.rate_steps", KEY_INTEGER, AT(train.schedule.rate_steps), "1600", "A longer run, of n steps, "
+    {"train.optimizer", KEY_CHOICE, AT(train.optimiser), "soap", "SOAP learns far more from each step; "
+     "AdamW needs less memory.", .choices = {"soap", "adamw"}, .is_chosen = true},
+    {"train.learning_rate", KEY_REAL, AT(train.schedule.peak.rate), "0.04",
+     "The learning rate at its peak. With over 12.5 neighbours for an atom, the default is 0.5 over their "
+     "number, but at least 0.008.", .max = 1e30, CHOSEN(rate)},
+    {"train.rate_steps", KEY_INTEGER, AT(train.schedule.rate_steps), "20000", "A longer run, of n steps, "
      "multiplies the rate by √(this / n). 0, the default once you set the rate, leaves it as it is.",
-     .max = 1e15, GIVEN(given.rate_steps)},
+     .max = 1e15, CHOSEN(rate_steps)},
     {"train.warmup", KEY_REAL, AT(train.schedule.warmup), "0.03",
      "The share of the run over which the rate rises.", .max = 0.9},
     {"train.schedule", KEY_CHOICE, AT(train.schedule.shape), "linear", "The rate then falls to zero "
@@ -137,12 +148,15 @@ const config_key config_keys[] = {
      "The steps between checkpoints; 0 adds none.", .max = 1e15, .may_change = true},
     {"train.checkpoint_time", KEY_DURATION, AT(train.checkpoint_time), "1m",
      "The time between checkpoints; 0 adds none.", .max = 1e9, .may_change = true},
-    {"train.beta1", KEY_REAL, AT(train.schedule.peak.beta1), "0.9",
-     "The decay of AdamW's mean of the gradient.", .max = 0.9999},
-    {"train.beta2", KEY_REAL, AT(train.schedule.peak.beta2), "0.99",
-     "The decay of AdamW's mean of the squared gradient.", .max = 0.999999},
-    {"train.weight_decay", KEY_REAL, AT(train.schedule.peak.weight_decay), "0.015",
-     "AdamW's weight decay.", .max = 10, GIVEN(given.weight_decay)},
+    {"train.beta1", KEY_REAL, AT(train.schedule.peak.beta1), "0.93",
+     "The decay of the running mean of the gradient.", .max = 0.9999, CHOSEN(beta1)},
+    {"train.beta2", KEY_REAL, AT(train.schedule.peak.beta2), "0.9",
+     "The decay of the running mean of its square.", .max = 0.999999, CHOSEN(beta2)},
+    {"train.weight_decay", KEY_REAL, AT(train.schedule.peak.weight_decay), "0",
+     "Each step shrinks the weights by this times the rate.", .max = 10, CHOSEN(weight_decay)},
+    {"train.ridge", KEY_REAL, AT(train.schedule.ridge), "1.2", "The strength with which SOAP "
+     "pulls the weights to zero once the validation error exceeds the training error.",
+     .max = 1e6, CHOSEN(ridge)},
     {"train.decay_epochs", KEY_REAL, AT(train.schedule.decay_epochs), "50",
      "The weight decay grows from zero over this many epochs.", .max = 1e9},
     {"train.decay_error", KEY_REAL, AT(train.schedule.decay_error), "0.05", "Once the validation force "
@@ -151,6 +165,8 @@ const config_key config_keys[] = {
      "to this times the running mean of its length; 0 leaves it as it is.", .max = 1e6},
     {"train.average_decay", KEY_REAL, AT(train.schedule.peak.average_decay), "0.99",
      "The decay, in each step, of the averaged weights that are validated and saved.", .max = 0.999999},
+    {"train.settle_energies", KEY_FLAG, AT(train.settles_energies), "true", "The run ends with least "
+     "squares on the energies, for the readouts and any fitted reference energies.", .is_chosen = true},
     {"train.freeze", KEY_NAMES, AT(train.freeze), "[]",
      "Weights to hold still, by the start of their names, such as `embedding,layer0`."},
     {"train.replay_ratio", KEY_REAL, AT(train.replay_ratio), "2",

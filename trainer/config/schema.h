@@ -38,6 +38,8 @@ typedef struct {
     const char *option, *value_name; /* the second ends in "..." for a list */
     size_t given_offset;             /* of a flag that says that the user gave it, or 0 */
     bool is_path, may_change;        /* the second, when a run resumes */
+    bool is_chosen; /* its default depends on the job or the version, so a resumed run keeps its own
+                     */
 } config_key;
 
 extern const config_key config_keys[]; /* ends with one that has no name */

@@ -197,6 +197,8 @@ mlip_status config_read_file(config *c, const char *path, mlip_error *err)
                  path, MAX_FILE_MIB);
     if (status == MLIP_OK)
         status = read_text(c, path, &text, err);
+    if (status == MLIP_OK)
+        config_migrate_first_release(c, path);
     return status;
 }
 

@@ -1,4 +1,4 @@
-/* Choosing frames: by the user's filters, for validation, and in a random order. */
+/* Choosing frames: by the user's filters, and in a random order. */
 #ifndef TRAINER_DATA_CHOOSE_H
 #define TRAINER_DATA_CHOOSE_H
 
@@ -11,16 +11,6 @@ typedef struct {
 } frame_choice;
 
 mlip_status choose_frames(dataset *set, const frame_choice *choice, mlip_error *err);
-
-typedef struct {
-    const char *by; /* "random", "block" or a key */
-    double fraction;
-    long max_frames, block_frames;
-} split_options;
-
-/* Moves frames to an empty set, but never the last ones with some element. */
-mlip_status set_aside(dataset *train, dataset *valid, const split_options *options, uint64_t seed,
-                      mlip_error *err);
 
 /* The number at `index` in a random order of 0 to count - 1, which takes no memory. */
 size_t shuffled(size_t index, size_t count, uint64_t seed);

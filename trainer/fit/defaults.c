@@ -1,4 +1,5 @@
 /* The options whose defaults depend on the data and on the kind of job. */
+#include "base/communicator.h"
 #include "fit/job.h"
 
 #include <math.h>
@@ -23,6 +24,13 @@ double usual_batch_atoms(const job *j)
     return least;
 }
 
+/* Each thread sums a whole gradient of its own, which only pays with enough atoms to work on. */
+int useful_threads(const job *j)
+{
+    const double atoms_per_thread = 8;
+    return (int)ceil(usual_batch_atoms(j) / comm_size() / atoms_per_thread);
+}
+
 static long enough_epochs(const job *j)
 {
     const double enough_steps = j->origin ? 3000 : 20000;
@@ -32,18 +40,48 @@ static long enough_epochs(const job *j)
     return (long)fmin(fmax(ceil(enough_steps / steps), j->origin ? 5 : 20), 1000);
 }
 
-static bool is_plain_error(mlip_loss_form form)
+void job_choose_length(job *j)
 {
-    return form == MLIP_ABSOLUTE || form == MLIP_NORM;
+    train_options *o = &j->options;
+    /* Small batches learn most from each atom. A large set can afford ones that keep a GPU busy. */
+    if (isinf(usual_batch_atoms(j)))
+        o->batch.atoms = (long)fmin(fmax(round(j->train.n_atoms / 500), 64), 1024);
+    if (o->schedule.epochs == 0 && o->max_time == 0)
+        o->schedule.epochs = enough_epochs(j);
+}
+
+/* A norm of the forces' errors learns more from the atoms that are already good. But it never stops
+ * pulling, so frames at rest, whose forces are soon exact, would fill its gradient with noise. */
+static bool suits_a_norm(const job *j)
+{
+    const train_options *o = &j->options;
+    bool is_users = o->given.energy_growth;
+    for (int label = 0; label < MLIP_N_LABELS; label++)
+        is_users |= o->given.weight_of[label] || o->given.form_of[label];
+    if (is_users || o->optimiser != SOAP || j->train.n_forces == 0 || j->origin)
+        return false;
+    double n_at_rest = 0;
+    for_each_metadata (s, &j->set[SPLIT_TRAIN], 1) {
+        const metadata *m = s.metadata;
+        n_at_rest +=
+            m->has_forces && m->force_squares < 3 * m->n_atoms * pow(0.2 * j->force_scale, 2);
+    }
+    return n_at_rest < 0.02 * j->train.n_forces;
 }
 
 /* `chosen` starts as the options' own. A weight that is zero by now has no label to act on. */
 static void suit_loss(const job *j, schedule *chosen)
 {
     double *weight = chosen->first_weights.of;
+    if (j->options.optimiser == ADAMW) {
+        weight[MLIP_ENERGY] = weight[MLIP_ENERGY] > 0 ? 1 : 0;
+        weight[MLIP_VIRIAL] = weight[MLIP_VIRIAL] > 0 ? 10 : 0;
+        chosen->energy_growth = 200;
+    }
     if (j->origin) { /* a trained model has its forces' shape already */
-        weight[MLIP_ENERGY] = weight[MLIP_ENERGY] > 0 ? 40 : 0;
-        chosen->energy_growth = 5;
+        const double first = j->options.optimiser == ADAMW ? 40 : 1;
+        weight[MLIP_ENERGY] = weight[MLIP_ENERGY] > 0 ? first : 0;
+        chosen->energy_growth = 200 / first;
     }
     if (!is_energy(&j->target)) { /* it is the only label, so its weight only undoes its unit */
         const double scale = energy_scale_of(j->model);
@@ -60,27 +98,80 @@ static void suit_loss(const job *j, schedule *chosen)
         weight[MLIP_VIRIAL] = sqrt(weight[MLIP_VIRIAL]);
 }
 
-void job_choose_defaults(job *j)
+static void choose_loss(job *j)
 {
     train_options *o = &j->options;
     schedule *s = &o->schedule;
-    /* Small batches learn most from each atom. A large set can afford ones that keep a GPU busy. */
-    if (isinf(usual_batch_atoms(j)))
-        o->batch.atoms = (long)fmin(fmax(round(j->train.n_atoms / 500), 64), 1024);
-    if (s->epochs == 0 && o->max_time == 0)
-        s->epochs = enough_epochs(j);
-    if (o->given.rate && !o->given.rate_steps) /* the user's rate is taken as it is */
-        s->rate_steps = 0;
-    if (j->origin && !o->given.rate) /* a trained model has much to lose */
-        s->peak.rate = 0.002;
-    if (j->origin && !o->given.weight_decay)
-        s->peak.weight_decay = 0;
-
+    if (suits_a_norm(j))
+        for (int label = 0; label < MLIP_N_LABELS; label++)
+            o->loss.form[label] = MLIP_NORM;
     schedule chosen = *s;
     suit_loss(j, &chosen);
+    double *weight = s->first_weights.of;
     for (int label = 0; label < MLIP_N_LABELS; label++)
         if (!o->given.weight_of[label])
-            s->first_weights.of[label] = chosen.first_weights.of[label];
+            weight[label] = chosen.first_weights.of[label];
     if (!o->given.energy_growth)
         s->energy_growth = chosen.energy_growth;
+    o->settles_energies &= is_energy(&j->target) && weight[MLIP_ENERGY] > 0;
+    o->fits_pressure_offset &=
+        o->read.pressure_offset == 0 && weight[MLIP_ENERGY] > 0 && weight[MLIP_VIRIAL] > 0;
+}
+
+/* The keys' own defaults are those of SOAP, for a new model. */
+static void choose_optimiser_settings(job *j)
+{
+    train_options *o = &j->options;
+    schedule chosen = o->schedule, *s = &o->schedule;
+    /* A step moves all of an atom's messages alike, so it moves their sum more, the more there are.
+     */
+    chosen.peak.rate =
+        fmin(fmax(0.5 * j->train.n_atoms / j->train.n_edges, 0.008), chosen.peak.rate);
+    if (o->optimiser == ADAMW) {
+        chosen.peak =
+            (mlip_update){.rate = 0.02, .beta1 = 0.9, .beta2 = 0.99, .weight_decay = 0.015};
+        chosen.rate_steps = 1600;
+        chosen.ridge = 0;
+    }
+    if (j->origin) { /* a trained model has much to lose, and nothing should pull it to zero */
+        chosen.peak.rate = o->optimiser == ADAMW ? 0.002 : 0.005;
+        chosen.peak.weight_decay = 0;
+        chosen.ridge = 0;
+    }
+    if (!o->given.rate_steps) /* the user's rate is taken as it is */
+        s->rate_steps = o->given.rate ? 0 : chosen.rate_steps;
+    s->peak.rate = o->given.rate ? s->peak.rate : chosen.peak.rate;
+    s->peak.beta1 = o->given.beta1 ? s->peak.beta1 : chosen.peak.beta1;
+    s->peak.beta2 = o->given.beta2 ? s->peak.beta2 : chosen.peak.beta2;
+    s->peak.weight_decay = o->given.weight_decay ? s->peak.weight_decay : chosen.peak.weight_decay;
+    s->ridge = o->given.ridge ? s->ridge : chosen.ridge;
+}
+
+static void say_choices(const job *j)
+{
+    static const char *const forms[] = {"squared", "absolute", "Huber", "norm"};
+    const train_options *o = &j->options;
+    const schedule *s = &o->schedule;
+    scoped_text text = {0};
+    text_append(&text, "%s with a rate of %s%.2g", o->optimiser == SOAP ? "SOAP" : "AdamW",
+                s->rate_steps > 0 ? "at most " : "", s->peak.rate);
+    text_append(&text, ", a weight decay of %g", s->peak.weight_decay);
+    if (o->optimiser == SOAP)
+        text_append(&text, ", a ridge of %g", s->ridge);
+    say("optimiser: %s, and batches of about %.0f atoms", text_of(&text),
+        fmax(usual_batch_atoms(j), j->train.n_atoms / j->train.n_frames));
+    const double *weight = s->first_weights.of;
+    const mlip_loss_form *form = o->loss.form;
+    if (is_energy(&j->target))
+        say("loss: energy %.3g, growing to %.3g (%s); forces %.3g (%s); stress %.3g (%s)",
+            weight[MLIP_ENERGY], weight[MLIP_ENERGY] * s->energy_growth, forms[form[MLIP_ENERGY]],
+            weight[MLIP_FORCE], forms[form[MLIP_FORCE]], weight[MLIP_VIRIAL],
+            forms[form[MLIP_VIRIAL]]);
+}
+
+void job_choose_defaults(job *j)
+{
+    choose_loss(j);
+    choose_optimiser_settings(j);
+    say_choices(j);
 }

@@ -50,11 +50,15 @@ mlip_status job_refuse_contradiction(const job *j, const text_buffer *sentence, 
 /* `known` maps elements to reference energies; NULL has them fitted. A resumed run has its own. */
 mlip_status job_design_model(job *j, const json_t *known, mlip_error *err);
 mlip_status job_adapt_model(job *j, const json_t *known, mlip_error *err);
-void job_choose_defaults(job *j); /* those that depend on the data and the kind of job */
+/* The defaults that follow the job, in the order in which they are chosen. */
+void job_choose_length(job *j); /* the batch and the epochs */
+mlip_status job_choose_shape(job *j, mlip_error *err);
+void job_choose_defaults(job *j); /* the loss and the optimiser's settings */
 
 bool references_are(const job *j, const char *way); /* such as "fit" */
 double energy_scale_of(const mlip_model *model);
 double usual_batch_atoms(const job *j);
+int useful_threads(const job *j); /* on each rank */
 size_t replay_frames_in_epoch(const job *j);
 
 #endif

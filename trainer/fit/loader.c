@@ -119,8 +119,11 @@ static mlip_status load_step(loader *l, step_data *step, mlip_error *err)
         share_batch(l, count);
         own->frames.count = 0;
         for (const planned *p = l->plan.at; p < l->plan.at + count; p++)
-            if (p->rank == comm_rank())
+            if (p->rank == comm_rank()) {
+                grow(&own->is_replayed, own->frames.count + 1);
+                own->is_replayed.at[own->frames.count] = p->reader == &l->replay;
                 read_frame_at(p->reader, p->index, frame_list_add(&own->frames));
+            }
         MLIP_TRY(graph_of_frames(&own->graph, own->frames.frames.at, own->frames.count, err));
         gather_labels(&l->job->options.loss, own->frames.frames.at, own->frames.count,
                       &own->labels);
@@ -217,6 +220,7 @@ void loader_stop(loader *l)
         batch_share *share = &l->slots[k % 2].step.share[k / 2];
         frame_list_free(&share->frames);
         graph_free(&share->graph);
+        free(share->is_replayed.at);
         label_arrays_free(&share->labels);
     }
     free(l->slots[0].step.share);

@@ -9,6 +9,7 @@ typedef struct {
     frame_list frames; /* may be none */
     graph graph;
     label_arrays labels;
+    MLIP_ARRAY(bool) is_replayed; /* [frames] */
 } batch_share;
 
 typedef struct {

@@ -56,6 +56,17 @@ static double weight_named(const json_t *weights, const char *name)
     return weight ? json_number_value(weight) : 1;
 }
 
+/* Users compute surfaces and defects first, and their few frames would otherwise count for little.
+ */
+static double weight_of_kind(const loss_rules *rules, const frame *f)
+{
+    const frame_kinds *kinds = &rules->kinds;
+    const size_t kind = rules->balance > 0 ? kind_of(kinds, text_of(&f->keys), f->path) : 0;
+    return kind == 0
+               ? 1
+               : pow(fmax(kinds->mean_frames / (double)kinds->n_frames[kind], 1), rules->balance);
+}
+
 static by_label weights_of_frame(const loss_rules *rules, const frame *f)
 {
     scoped_text value = {0};
@@ -66,6 +77,7 @@ static by_label weights_of_frame(const loss_rules *rules, const frame *f)
     by_label weights;
     for (int label = 0; label < MLIP_N_LABELS; label++)
         weights.of[label] = weight * f->label_weight[label];
+    weights.of[MLIP_ENERGY] *= weight_of_kind(rules, f);
     return weights;
 }
 
@@ -134,6 +146,12 @@ mlip_labels weigh_labels(const loss_rules *rules, label_arrays *a, by_label each
     memcpy(labels.form, rules->form, sizeof labels.form);
     memcpy(labels.delta, rules->delta, sizeof labels.delta);
     return labels;
+}
+
+void shift_virial(label_arrays *a, size_t frame_index, double virial)
+{
+    for (size_t x = 0; x < 3; x++)
+        a->virial.at[6 * frame_index + x] += virial;
 }
 
 void label_arrays_free(label_arrays *a)

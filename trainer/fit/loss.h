@@ -4,7 +4,7 @@
 #ifndef TRAINER_FIT_LOSS_H
 #define TRAINER_FIT_LOSS_H
 
-#include "data/dataset.h"
+#include "data/kinds.h"
 #include "formats/extxyz.h"
 #include "mlip/fit.h"
 
@@ -19,7 +19,14 @@ typedef struct {
     double delta[MLIP_N_LABELS];
     bool free_atoms_only;
     json_t *type_weights, *tag_weights; /* borrowed */
+    double balance;
+    frame_kinds kinds; /* of the training frames; the job's own */
 } loss_rules;
+
+static inline bool is_plain_error(mlip_loss_form form)
+{
+    return form == MLIP_ABSOLUTE || form == MLIP_NORM;
+}
 
 /* Fails if a weight is for something that the frames lack. */
 mlip_status check_weights(const loss_rules *rules, const dataset *set, mlip_error *err);
@@ -37,6 +44,8 @@ typedef struct {
 void gather_labels(const loss_rules *rules, const frame *frames, size_t count, label_arrays *a);
 /* `each` is the weight of one term. The result borrows the arrays. */
 mlip_labels weigh_labels(const loss_rules *rules, label_arrays *a, by_label each);
+/* Adds `virial` to the diagonal of that frame's label. */
+void shift_virial(label_arrays *a, size_t frame_index, double virial);
 void label_arrays_free(label_arrays *a);
 
 /* For the plain errors in training, from what mlip_fit_start_gradient gave for weighed labels. */

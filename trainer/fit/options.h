@@ -3,11 +3,14 @@
 #define TRAINER_FIT_OPTIONS_H
 
 #include "data/choose.h"
+#include "data/split.h"
 #include "fit/schedule.h"
 #include "predict/errors.h"
 
 typedef enum { SPLIT_TRAIN, SPLIT_VALID, SPLIT_TEST, SPLIT_REPLAY, N_SPLITS } split;
 extern const char *const split_names[N_SPLITS];
+
+typedef enum { SOAP, ADAMW } optimiser;
 
 /* Borrows its texts and JSON. A limit or an interval of 0 is none. */
 typedef struct {
@@ -16,14 +19,17 @@ typedef struct {
     frame_choice choice;
     split_options split;
     const char *cache;
-    bool keeps_outliers, model_labels_replay;
+    bool keeps_outliers, model_labels_replay, fits_pressure_offset;
 
     const char *from;            /* the model to fine-tune, or "" */
     json_t *shape, *given_shape; /* a new model's settings, and those of them that the user gave */
+    bool chooses_shape;          /* no preset was named */
     json_t *reference_energies;  /* "fit", "keep", "isolated", a number, or a map */
     json_t *freeze;
 
     loss_rules loss;
+    optimiser optimiser;
+    bool settles_energies;
     schedule schedule;
     struct {
         long atoms, edges, frames, accumulate;
@@ -36,7 +42,8 @@ typedef struct {
 
     /* Where the user gave none of these, job_choose_defaults suits them to the job. */
     struct {
-        bool weight_of[MLIP_N_LABELS], energy_growth, rate, rate_steps, weight_decay;
+        bool weight_of[MLIP_N_LABELS], form_of[MLIP_N_LABELS], energy_growth;
+        bool rate, rate_steps, beta1, beta2, weight_decay, ridge;
     } given;
 } train_options;
 

@@ -19,6 +19,7 @@ void job_free(job *j)
     json_decref(j->checksums);
     json_decref(j->digests);
     json_decref(j->options.shape);
+    frame_kinds_free(&j->options.loss.kinds);
 }
 
 bool references_are(const job *j, const char *way)
@@ -246,6 +247,7 @@ static mlip_status sort_frames(job *j, mlip_error *err)
     MLIP_TRY(drop_unlabelled(j, SPLIT_TRAIN, err));
 
     j->train = tally_of(train);
+    j->options.loss.kinds = find_kinds(train);
     j->force_scale = is_from_first_release(j) ? force_rms(&j->train) : force_scale_of(train);
     say("%.1f neighbours per atom within %g A", j->train.n_edges / j->train.n_atoms, cutoff_of(j));
     if (j->train.n_edges == 0)
@@ -277,8 +279,11 @@ static mlip_status find_target(job *j, mlip_error *err)
 static mlip_status make_model(job *j, const json_t *known, mlip_error *err)
 {
     MLIP_TRY(sort_frames(j, err));
-    if (!j->origin)
+    job_choose_length(j);
+    if (!j->origin) {
+        MLIP_TRY(job_choose_shape(j, err));
         MLIP_TRY(job_design_model(j, known, err));
+    }
     for (int s = 0; s < N_SPLITS; s++)
         MLIP_TRY(check_elements(j->model, &j->set[s], err));
     if (j->origin)

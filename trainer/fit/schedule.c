@@ -39,6 +39,7 @@ mlip_update schedule_next_update(const schedule *s, run_state *state, double gra
      */
     if (state->relative_error < s->decay_error)
         update.weight_decay *= state->relative_error / s->decay_error;
+    update.ridge = s->ridge * state->usual_ridge;
     /* Early on, a long average would still remember the random start. */
     update.average_decay = fmin(update.average_decay, (n - 1) / (n + 9));
 

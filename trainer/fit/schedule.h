@@ -9,6 +9,7 @@ typedef struct {
     long epochs, patience; /* 0 for no limit */
     long rate_steps, plateau_patience;
     double warmup, decay_epochs, decay_error, gradient_clip;
+    double ridge; /* times run_state.usual_ridge */
     double plateau_factor, energy_growth, late_stage;
     by_label first_weights;
     mlip_update peak;

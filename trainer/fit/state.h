@@ -3,6 +3,7 @@
 #define TRAINER_FIT_STATE_H
 
 #include "fit/loss.h"
+#include "fit/pressure.h"
 
 /* What has been summed since the last validation. */
 typedef struct {
@@ -18,10 +19,13 @@ typedef struct {
     double rate, plateau_share;      /* the last step's; what plateaus have left of the peak */
     double running_norm;             /* a running mean of the gradient's length */
     double relative_error;           /* the last validation's force RMSE over the RMS force */
+    double usual_ridge;              /* what that validation's error calls for */
     double best_loss;
     long best_epoch;
     long n_stale; /* validations since the best one */
     long n_flat;  /* the same, or since the rate was cut if that is later */
+    pressure_offset pressure;
+    double next_pressure_fit; /* the progress at which it is fitted again */
     logging_interval interval;
 } run_state;
 

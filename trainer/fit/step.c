@@ -33,6 +33,10 @@ static mlip_status start_gradients(training *t, step_data *step, step_totals *to
     for (batch_share *share = step->share; share < step->share + step->n_batches; share++) {
         if (share->frames.count == 0)
             continue;
+        for (size_t k = 0; k < share->frames.count; k++)
+            if (!share->is_replayed.at[k]) /* those come from other calculations */
+                shift_virial(&share->labels, k,
+                             t->state.pressure.per_atom * share->frames.frames.at[k].n_atoms);
         const mlip_labels labels = weigh_labels(&t->job->options.loss, &share->labels, each);
         grow(&t->squared_error, MLIP_N_LABELS * share->frames.count);
         *last = share;
@@ -58,9 +62,20 @@ static mlip_status find_gradient(training *t, step_data *step, step_totals *tota
     return status == MLIP_ERROR_NOT_FINITE && last ? blame_divergence(t, last, err) : status;
 }
 
-/* By epochs or by the clock, whichever is further along. The final errors need one more pass over
- * the frames, at about a fifth of the cost of training on them; that has to fit into the time too.
- */
+/* Those that the last validation, the finish and the final errors evaluate. */
+static double atoms_after_training(const job *j)
+{
+    const bool settles = j->options.settles_energies;
+    const double n_validations = 2 + settles * (1 + 2 * N_FINISH_TRIALS);
+    const double other_frames = n_validations * (double)dataset_size(&j->set[SPLIT_VALID]) +
+                                (double)dataset_size(&j->set[SPLIT_TEST]);
+    return fmin(j->train.n_atoms, MAX_EVALUATED_ATOMS) +
+           settles * 3 * fmin(j->train.n_atoms, MAX_FINISH_ATOMS) +
+           other_frames * j->train.n_atoms / j->train.n_frames;
+}
+
+/* By epochs or by the clock, whichever is further along. What follows the training has to fit into
+ * the time too, at about a fifth of the cost of a step for each atom. */
 double progress_of(const training *t)
 {
     const run_state *s = &t->state;
@@ -70,12 +85,9 @@ double progress_of(const training *t)
     const double epochs = (double)j->options.schedule.epochs;
     const double by_epochs = epochs > 0 ? epochs_done / epochs : 0;
     const double allowed = j->options.max_time;
-    const double other_frames =
-        (double)(2 * dataset_size(&j->set[SPLIT_VALID]) + dataset_size(&j->set[SPLIT_TEST]));
-    const double evaluated = fmin(j->train.n_atoms, MAX_EVALUATED_ATOMS) +
-                             other_frames * j->train.n_atoms / j->train.n_frames;
     const double end =
-        allowed - fmin(0.3 * evaluated * s->step_seconds / s->step_atoms + 0.2, allowed / 2);
+        allowed -
+        fmin(0.3 * atoms_after_training(j) * s->step_seconds / s->step_atoms + 0.2, allowed / 2);
     const double by_clock =
         allowed > 0 ? (s->seconds - s->first_step_seconds) / fmax(end - s->first_step_seconds, 1e-9)
                     : 0;

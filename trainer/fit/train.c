@@ -1,6 +1,7 @@
 /* The training loop: its start, afresh or from a checkpoint, and what follows each step. */
 #include "fit/train.h"
 #include "base/communicator.h"
+#include "base/lapack.h"
 
 #include <math.h>
 
@@ -67,18 +68,24 @@ mlip_status training_run(training *t, mlip_error *err)
                      t->state.best_epoch > 0 ? "" : " (as it started)");
 }
 
-/* Each thread sums a whole gradient of its own, which only pays with enough atoms to work on. So
- * unless told otherwise, a large node uses only some of its cores for a small batch. */
+static mlip_status create_optimiser(training *t, mlip_error *err)
+{
+    const job *j = t->job;
+    return j->options.optimiser == SOAP
+               ? mlip_fit_create_soap(j->model, &t->engine, orthonormalise, &t->fit, err)
+               : mlip_fit_create(j->model, &t->engine, &t->fit, err);
+}
+
+/* Unless told otherwise, a large node uses only some of its cores for a small batch. */
 static mlip_status create_fit(training *t, mlip_error *err)
 {
-    const double atoms_per_thread = 8;
-    const int useful = (int)ceil(usual_batch_atoms(t->job) / comm_size() / atoms_per_thread);
-    MLIP_TRY(mlip_fit_create(t->job->model, &t->engine, &t->fit, err));
+    const int useful = useful_threads(t->job);
+    MLIP_TRY(create_optimiser(t, err));
     if (t->job->options.engine.threads > 0 || mlip_fit_describe(t->fit).threads <= useful)
         return MLIP_OK;
     mlip_fit_destroy(&t->fit);
     t->engine.threads = useful;
-    return mlip_fit_create(t->job->model, &t->engine, &t->fit, err);
+    return create_optimiser(t, err);
 }
 
 static mlip_status freeze(training *t, mlip_error *err)
@@ -148,7 +155,7 @@ mlip_status training_start(training *t, job *j, train_callbacks calls, mlip_erro
     if (j->resumed)
         return resume(t, j->resumed, err);
     if (j->origin) { /* a fine-tuned model has to beat the one that it started from */
-        MLIP_TRY(measure_validation(t, err));
+        MLIP_TRY(measure_validation(t, j->model, err));
         t->state.best_loss = t->valid_loss;
     }
     return MLIP_OK;

@@ -1,6 +1,7 @@
 /* The training loop. Its caller keeps the time and writes the files, through callbacks.
  *
- *     job_prepare, training_start, training_run, training_evaluate, training_free, job_free
+ *     job_prepare, training_start, training_run, training_finish, training_evaluate,
+ *     training_free, job_free
  *
  * Under MPI, all ranks make each call and get each callback. */
 #ifndef TRAINER_FIT_TRAIN_H
@@ -31,7 +32,7 @@ struct training {
     run_state state;
     error_sums valid; /* of the averaged weights, at the last validation */
     double valid_loss;
-    bool is_interrupted;
+    bool is_interrupted, is_finishing;
 
     loader *loader;
     MLIP_ARRAY(double) squared_error;
@@ -44,6 +45,9 @@ struct training {
 /* Afresh, or from where the job resumes. Free the training even if this fails. */
 mlip_status training_start(training *t, job *j, train_callbacks calls, mlip_error *err);
 mlip_status training_run(training *t, mlip_error *err); /* until progress is 1, or interrupted */
+/* Settles the energies of `best`. No checkpoint may follow, since the run cannot go on from that.
+ */
+mlip_status training_finish(training *t, mlip_error *err);
 void training_free(training *t);
 
 /* The best model, and its errors on the train, valid and test frames. */
@@ -66,11 +70,15 @@ error_sums training_errors(const training *t); /* of the logging interval; only 
 
 /* The final errors on the training frames are those of a sample of about this many atoms. */
 #define MAX_EVALUATED_ATOMS 300000
+/* The finish takes a sample of at most this many atoms, and validates this often, for two models.
+ */
+#define MAX_FINISH_ATOMS 50000
+enum { N_FINISH_TRIALS = 5 };
 
 double progress_of(const training *t); /* from 0 to 1 */
 mlip_status take_step(training *t, mlip_error *err);
-/* Sets `valid` and `valid_loss`, for the weights in the job's model. */
-mlip_status measure_validation(training *t, mlip_error *err);
+/* Sets `valid` and `valid_loss`. */
+mlip_status measure_validation(training *t, const mlip_model *weights, mlip_error *err);
 mlip_status validate(training *t, mlip_error *err); /* the averaged weights */
 
 #endif

@@ -10,6 +10,7 @@ enum { FEWEST_REPLAY_ATOMS = 1000, FEWEST_VALID_FRAMES = 5, TOPPED_UP_FRAMES = 8
 
 typedef struct {
     const loss_rules *rules;
+    pressure_offset pressure;
     error_sums errors;
     weighted_sizes loss[MLIP_N_LABELS]; /* the root of each frame's mean term */
 } measurement;
@@ -19,6 +20,7 @@ static mlip_status measure_frame(void *context, size_t index, frame *f, const pr
 {
     (void)index, (void)err;
     measurement *m = context;
+    add_pressure_offset(m->pressure, f);
     errors_add_frame(&m->errors, f, predicted);
     loss_sums own = {0};
     add_to_loss(m->rules, f, predicted, &own);
@@ -96,14 +98,16 @@ static mlip_status measure_with_replay(const training *t, committee *model, meas
 }
 
 /* With the loss's weights that the run ends on, so that all models compare. */
-mlip_status measure_validation(training *t, mlip_error *err)
+mlip_status measure_validation(training *t, const mlip_model *weights, mlip_error *err)
 {
     measurement m = start_measurement(t->job);
+    m.pressure = t->state.pressure;
     committee model = {0};
     mlip_status status = MLIP_OK;
     t->valid_loss = NAN;
-    if (dataset_size(&t->job->set[SPLIT_VALID]) > 0) {
-        status = committee_add(&model, t->job->model, &t->engine, err);
+    /* With nothing to validate on, only the finish needs a loss, and gets that of `top_up`. */
+    if (dataset_size(&t->job->set[SPLIT_VALID]) > 0 || t->is_finishing) {
+        status = committee_add(&model, weights, &t->engine, err);
         if (status == MLIP_OK)
             status = measure_with_replay(t, &model, &m, &t->valid_loss, err);
     }
@@ -136,17 +140,64 @@ static mlip_status check_labels_agree(training *t, mlip_error *err)
     return status;
 }
 
+/* Again each time that the run has gone twice as far, but not so late that the weights could no
+ * longer follow. */
+static mlip_status fit_pressure_offset(training *t, mlip_error *err)
+{
+    const job *j = t->job;
+    run_state *s = &t->state;
+    if (!j->options.fits_pressure_offset || s->progress < fmax(s->next_pressure_fit, 0.04) ||
+        s->progress > 0.8)
+        return MLIP_OK;
+    s->next_pressure_fit = 2 * s->progress;
+    const bool had_none = s->pressure.gpa == 0;
+    committee model = {0};
+    mlip_status status = committee_add(&model, j->model, &t->engine, err);
+    if (status == MLIP_OK)
+        status = find_pressure_offset(&model, &j->set[SPLIT_TRAIN], &s->pressure, err);
+    if (had_none && s->pressure.gpa != 0)
+        say("the stresses contradict the energies; their pressures get an offset of about %+.2g "
+            "GPa",
+            s->pressure.gpa);
+    committee_free(&model);
+    return status;
+}
+
+/* If the weights are drawn with a variance of 1 and n labels have a noise s, the likeliest weights
+ * minimise mean(error^2) + (s^2 / n) sum(weight^2). Here s^2 is the part of the validation error
+ * that the training frames lack, so that a model is held back only once it learns them by heart. */
+static double usual_ridge(const training *t)
+{
+    const job *j = t->job;
+    const by_label weights = schedule_weights(&j->options.schedule, t->state.progress);
+    const int label = weights.of[MLIP_FORCE] > 0 ? MLIP_FORCE : MLIP_ENERGY;
+    const logging_interval *train = &t->state.interval;
+    const double n_labels = label == MLIP_FORCE ? 3 * j->train.n_force_atoms : j->train.n_energies;
+    if (t->valid.squares[label] == 0 || train->count.of[label] == 0)
+        return 0;
+    const double new_squares = t->valid.squares[label] / t->valid.count[label];
+    const double gap = fmax(1 - train->squares.of[label] / train->count.of[label] / new_squares, 0);
+    /* These two bounds keep a poor model or a small set from being pulled to zero, where it stays.
+     */
+    const double noise = fmin(sqrt(new_squares), 0.1 * energy_scale_of(j->model));
+    const double n = fmax(n_labels, 30000);
+    const double power = is_plain_error(j->options.loss.form[label]) ? 1 : 2;
+    return gap * weights.of[label] * power * pow(noise, power) / n;
+}
+
 mlip_status validate(training *t, mlip_error *err)
 {
     run_state *s = &t->state;
     const job *j = t->job;
     MLIP_TRY(mlip_fit_export(t->fit, MLIP_FIT_AVERAGE, j->model, err));
-    MLIP_TRY(measure_validation(t, err));
+    MLIP_TRY(fit_pressure_offset(t, err));
+    MLIP_TRY(measure_validation(t, j->model, err));
     MLIP_TRY(check_labels_agree(t, err));
     const error_sums *valid = &t->valid;
     if (valid->count[MLIP_FORCE] > 0 && j->force_scale > 0)
         s->relative_error =
             sqrt(valid->squares[MLIP_FORCE] / valid->count[MLIP_FORCE]) / j->force_scale;
+    s->usual_ridge = usual_ridge(t);
     /* With nothing to validate on, the latest counts as the best. */
     const bool is_best =
         valid->n_frames == 0 || schedule_count_validation(&j->options.schedule, s, t->valid_loss);
@@ -162,6 +213,7 @@ mlip_status validate(training *t, mlip_error *err)
 typedef struct {
     error_details *details;
     frame_errors by_frame;
+    pressure_offset pressure;
 } evaluation;
 
 static mlip_status evaluate_frame(void *context, size_t index, frame *f,
@@ -169,6 +221,7 @@ static mlip_status evaluate_frame(void *context, size_t index, frame *f,
 {
     (void)index, (void)err;
     evaluation *e = context;
+    add_pressure_offset(e->pressure, f);
     details_add_frame(e->details, f, predicted);
     frame_errors_add(&e->by_frame, &e->details->all.target, f, predicted);
     return MLIP_OK;
@@ -183,7 +236,7 @@ mlip_status training_evaluate(const training *t, training_result *result, mlip_e
     MLIP_TRY(committee_add(&result->model, t->best, &t->engine, err));
     for (split s = 0; s < SPLIT_REPLAY; s++) {
         dataset sample = dataset_sample(&j->set[s], s == SPLIT_TRAIN ? MAX_EVALUATED_ATOMS : 1e300);
-        evaluation e = {&result->errors[s], {.reference = &reference}};
+        evaluation e = {&result->errors[s], {.reference = &reference}, t->state.pressure};
         details_start(e.details, no_errors(j), reference);
         const mlip_status status =
             predict_dataset(&result->model, &sample, "evaluating", evaluate_frame, &e, err);

@@ -25,6 +25,7 @@ static const struct {
     FIELD(first_step_seconds, 0), FIELD(step_seconds, 0), FIELD(step_atoms, 0), FIELD(rate, 0),
     FIELD(plateau_share, 0), FIELD(running_norm, "usual_norm"), FIELD(relative_error, 0),
     FIELD(best_loss, 0), FIELD(best_epoch, 0), FIELD(n_stale, 0), FIELD(n_flat, 0),
+    FIELD(pressure.per_atom, 0), FIELD(pressure.gpa, 0), FIELD(next_pressure_fit, 0), FIELD(usual_ridge, 0),
     INTERVAL(squares.of[0]), INTERVAL(squares.of[1]), INTERVAL(squares.of[2]),
     INTERVAL(count.of[0]), INTERVAL(count.of[1]), INTERVAL(count.of[2]),
     INTERVAL(n_atoms), INTERVAL(seconds), INTERVAL(seconds_waited)};
@@ -54,7 +55,7 @@ static run_state state_from_json(const json_t *numbers)
         if (fields[i].is_count)
             *(long *)field = (long)json_number_value(number);
         else
-            *(double *)field = json_is_number(number) ? json_number_value(number) : INFINITY;
+            *(double *)field = json_is_null(number) ? INFINITY : json_number_value(number);
     }
     return state;
 }

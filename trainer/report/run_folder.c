@@ -166,6 +166,7 @@ static json_t *summary_of(const training *t, const error_details *errors)
         (json_int_t)s->best_epoch, "steps", (json_int_t)s->n_steps, "seconds", run_seconds(t),
         "step_us_per_atom", 1e6 * s->step_seconds / fmax(s->step_atoms, 1), "backend", info.backend,
         "precision", info.precision, "threads", info.threads, "ranks", comm_size());
+    json_object_set_new(summary, "pressure_offset", json_real(s->pressure.gpa));
     for (int k = 0; k < SPLIT_REPLAY; k++)
         json_object_set_new(summary, split_names[k],
                             errors[k].all.n_frames ? errors_to_json(&errors[k].all) : json_null());
@@ -178,6 +179,7 @@ mlip_status run_folder_finish(const run_folder *f, const training *t, training_r
 {
     if (!comm_is_root())
         return MLIP_OK;
+    MLIP_TRY(save_best_model(f, t, err));
     errors_print_heading(stdout, &t->job->target);
     for (int k = 0; k < SPLIT_REPLAY; k++)
         if (result->errors[k].all.n_frames)
@@ -185,6 +187,10 @@ mlip_status run_folder_finish(const run_folder *f, const training *t, training_r
     MLIP_TRY(write_report(f, t, result, err));
     json_auto_t *summary = summary_of(t, result->errors);
     MLIP_TRY(save_json(path_in_run(f, "summary.json").text, summary, err));
+    if (t->state.pressure.gpa != 0)
+        say("fitted pressure offset: %+.3g GPa, or %+.3g eV for each atom; the stress errors are "
+            "those of the labels with it added",
+            t->state.pressure.gpa, t->state.pressure.per_atom);
     say("the model, from epoch %ld, is %s", t->state.best_epoch, path_in_run(f, "model.bin").text);
     return MLIP_OK;
 }

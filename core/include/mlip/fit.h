@@ -86,19 +86,31 @@ typedef struct {
     double delta[MLIP_N_LABELS];
 } mlip_labels;
 
-/* One step of AdamW. */
+/* One step of AdamW or SOAP. */
 typedef struct {
     double rate, beta1, beta2, weight_decay;
     double max_norm;      /* a longer gradient is shortened to this; 0 for no limit */
     double average_decay; /* average = decay * average + (1 - decay) * weights */
     int64_t step;         /* of the run, from 1 */
+    double ridge;         /* SOAP adds this times the weights to the shortened gradient */
 } mlip_update;
 
 /* Weights in training, with their gradient, moments and running average, all on the device. */
 typedef struct mlip_fit mlip_fit;
 
+/* With AdamW. */
 mlip_status mlip_fit_create(const mlip_model *start, const mlip_options *options, mlip_fit **fit,
                             mlip_error *err);
+
+/* Replaces n vectors of length n by orthonormal ones, each within the span of itself and those
+ * before it: the Q of a QR factorisation, as from LAPACK's dgeqrf and dorgqr. The caller supplies
+ * it, so that libmlip brings no second LAPACK into a program. Several threads call it at once. */
+typedef void mlip_orthonormaliser(int n, double *vectors);
+
+/* With SOAP, which learns far more from each step. */
+mlip_status mlip_fit_create_soap(const mlip_model *start, const mlip_options *options,
+                                 mlip_orthonormaliser *orthonormalise, mlip_fit **fit,
+                                 mlip_error *err);
 void mlip_fit_destroy(mlip_fit **fit);
 mlip_engine_info mlip_fit_describe(const mlip_fit *fit);
 
@@ -116,6 +128,7 @@ mlip_status mlip_fit_start_gradient(mlip_fit *fit, const mlip_system *system,
 typedef struct {
     void (*sum)(void *numbers, size_t count, bool is_double);
     bool takes_cuda_memory; /* otherwise a GPU's gradient goes through the host */
+    int rank, n_ranks; /* SOAP shares its factorisations out; with zeros, each rank does them all */
 } mlip_reducer;
 
 /* Waits for the gradient, sums it over the ranks unless `reducer` is NULL, and gives its length. A
@@ -123,14 +136,14 @@ typedef struct {
 mlip_status mlip_fit_finish_gradient(mlip_fit *fit, const mlip_reducer *reducer, double *norm,
                                      mlip_error *err);
 
-/* Applies the last gradient. */
+/* Applies the last gradient. All ranks call it, since SOAP uses that gradient's reducer again. */
 mlip_status mlip_fit_update(mlip_fit *fit, const mlip_update *update, mlip_error *err);
 
 /* All but the gradient make up the state that a run continues from. */
 typedef enum {
     MLIP_FIT_WEIGHTS,
     MLIP_FIT_AVERAGE,
-    MLIP_FIT_MEAN, /* Adam's two moments */
+    MLIP_FIT_MEAN, /* AdamW's two moments; SOAP's state is only for checkpoints */
     MLIP_FIT_VARIANCE,
     MLIP_FIT_GRADIENT
 } mlip_fit_part;

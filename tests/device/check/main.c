@@ -102,7 +102,8 @@ static double *train(const trial *t, const mlip_options *options, int steps, boo
         MUST(mlip_fit_start_gradient(fit, mlip_batch_system(t->atoms.batch), &labels, squared_error,
                                      &err));
         MUST(mlip_fit_finish_gradient(fit, NULL, &norm, &err));
-        MUST(mlip_fit_update(fit, &(mlip_update){0.002, 0.9, 0.99, 0.01, 1, 0.9, step + 1}, &err));
+        MUST(mlip_fit_update(fit, &(mlip_update){0.002, 0.9, 0.99, 0.01, 1, 0.9, step + 1, 0},
+                             &err));
     }
     mlip_model copy = *t->model;
     double *both = doubles(2 * copy.program->n_weights);

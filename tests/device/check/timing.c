@@ -121,7 +121,7 @@ static void time_training(const mlip_model *model, const mlip_options *options, 
         if (step == 1)
             start = now();
         if (step > 0)
-            MUST(mlip_fit_update(fit, &(mlip_update){1e-4, 0.9, 0.99, 0, 1, 0.9, step}, &err));
+            MUST(mlip_fit_update(fit, &(mlip_update){1e-4, 0.9, 0.99, 0, 1, 0.9, step, 0}, &err));
         MUST(mlip_fit_start_gradient(fit, mlip_batch_system(c->batch), &labels, squared_error,
                                      &err));
         MUST(mlip_fit_finish_gradient(fit, NULL, &norm, &err));
