@@ -154,24 +154,32 @@ void mlip_safetensors_put_object(mlip_safetensors *file, const char *key, const 
             mlip_fail(&file->cause, MLIP_ERROR_INPUT, "the %s is not a JSON object", key);
 }
 
-void mlip_safetensors_put(mlip_safetensors *file, const char *name, json_t *shape, size_t count,
-                          const double *values, size_t size)
+char *mlip_safetensors_add(mlip_safetensors *file, const char *name, json_t *shape, size_t count,
+                           size_t size)
 {
     const size_t begin = file->data_bytes, end = begin + count * size;
     json_t *entry = json_pack("{ss so s[II]}", "dtype", size == sizeof(float) ? "F32" : "F64",
                               "shape", shape, "data_offsets", (json_int_t)begin, (json_int_t)end);
     if (json_object_set_new(file->header, name, entry) != 0 || !mlip_grow(&file->data, end)) {
         file->status = mlip_out_of_memory(&file->cause);
-        return;
+        return NULL;
     }
+    file->data_bytes = end;
+    return file->data.at + begin;
+}
+
+void mlip_safetensors_put(mlip_safetensors *file, const char *name, json_t *shape, size_t count,
+                          const double *values, size_t size)
+{
+    char *bytes = mlip_safetensors_add(file, name, shape, count, size);
+    if (!bytes)
+        return;
     for (size_t i = 0; i < count; i++) {
         if (!isfinite(values[i]))
             file->status = mlip_fail(&file->cause, MLIP_ERROR_NOT_FINITE, "a weight is not finite");
         const float narrow = (float)values[i];
-        memcpy(file->data.at + begin + i * size,
-               size == sizeof narrow ? (const void *)&narrow : &values[i], size);
+        memcpy(bytes + i * size, size == sizeof narrow ? (const void *)&narrow : &values[i], size);
     }
-    file->data_bytes = end;
 }
 
 /* The header is padded with spaces to whole doubles, so that a reader may map the data. */

@@ -39,6 +39,10 @@ void mlip_safetensors_put_object(mlip_safetensors *file, const char *key, const 
 /* Stores numbers of `size` bytes, floats or doubles. Takes over `shape`. */
 void mlip_safetensors_put(mlip_safetensors *file, const char *name, json_t *shape, size_t count,
                           const double *values, size_t size);
+/* Likewise, but leaves the numbers to the caller. Their place lasts until the next put; NULL if
+ * there is no room. */
+char *mlip_safetensors_add(mlip_safetensors *file, const char *name, json_t *shape, size_t count,
+                           size_t size);
 /* Reports any put that failed, and frees the file. */
 mlip_status mlip_safetensors_finish(mlip_safetensors *file, const char *path, mlip_error *err);
 

@@ -35,20 +35,11 @@ static mlip_status put_state(mlip_safetensors *file, mlip_engine *engine, const 
         return MLIP_OK;
     }
     mlip_backend *backend = engine->backend;
-    double *values = calloc(state->count, sizeof *values);
-    void *reals = calloc(state->count, backend->real_size);
-    if (values && reals) {
-        backend->download(backend, reals, state->buffer.data, state->count * backend->real_size);
-        for (size_t i = 0; i < state->count; i++)
-            values[i] = mlip_real_at(engine, reals, i);
-        mlip_safetensors_put(file, state->name, shape_of(state), state->count, values,
-                             backend->real_size);
-    }
-    const mlip_status status =
-        values && reals ? backend->finish(backend, err) : mlip_out_of_memory(err);
-    free(values);
-    free(reals);
-    return status;
+    char *bytes =
+        mlip_safetensors_add(file, state->name, shape_of(state), state->count, backend->real_size);
+    if (bytes)
+        backend->download(backend, bytes, state->buffer.data, state->count * backend->real_size);
+    return backend->finish(backend, err);
 }
 
 static mlip_status put_fit(mlip_safetensors *file, mlip_fit *fit, mlip_model *scratch,

@@ -95,15 +95,8 @@ const config_key config_keys[] = {
     LOSS_KEYS("energy", MLIP_ENERGY, "0.3", "0.01"),
     LOSS_KEYS("forces", MLIP_FORCE, "1", "0.1"),
     LOSS_KEYS("stress", MLIP_VIRIAL, "3", "0.01"),
-    {"loss.energy_growth", KEY_REAL, AT(train.schedule.energy_growth), "300", "The energy's weight is "
-     "multiplied by this to the power of the progress cubed.", 1e-6, 1e6, CHOSEN(energy_growth)},
-    {"loss.late_stage", KEY_REAL, AT(train.schedule.late_stage), "0",
-     "Unless it is 0, the whole growth comes at once, at this progress.", .max = 1},
     {"loss.config_type_weights", KEY_WEIGHTS, AT(train.loss.type_weights), "{}",
      "Factors on the weights of frames by their `config_type`, such as `{surface: 5}`."},
-    {"loss.balance", KEY_REAL, AT(train.loss.balance), "1", "A `config_type`, or else a file, with n "
-     "times fewer frames than the mean has its energies weighted by n to this power.", .max = 1,
-     .is_chosen = true},
     {"loss.tag_weights", KEY_WEIGHTS, AT(train.loss.tag_weights), "{}",
      "Factors on the weights of forces by the atoms' `tags`, such as `{0: 0.1, 2: 5}`."},
     {"loss.free_atoms_only", KEY_FLAG, AT(train.loss.free_atoms_only), "false",
@@ -126,20 +119,6 @@ const config_key config_keys[] = {
      "The batches in a step, whose gradients are summed.", 1, 1000},
     {"train.optimizer", KEY_CHOICE, AT(train.optimiser), "soap", "SOAP learns far more from each step; "
      "AdamW needs less memory.", .choices = {"soap", "adamw"}, .is_chosen = true},
-    {"train.learning_rate", KEY_REAL, AT(train.schedule.peak.rate), "0.04",
-     "The learning rate at its peak. With over 12.5 neighbours for an atom, the default is 0.5 over their "
-     "number, but at least 0.008.", .max = 1e30, CHOSEN(rate)},
-    {"train.rate_steps", KEY_INTEGER, AT(train.schedule.rate_steps), "20000", "A longer run, of n steps, "
-     "multiplies the rate by √(this / n). 0, the default once you set the rate, leaves it as it is.",
-     .max = 1e15, CHOSEN(rate_steps)},
-    {"train.warmup", KEY_REAL, AT(train.schedule.warmup), "0.03",
-     "The share of the run over which the rate rises.", .max = 0.9},
-    {"train.schedule", KEY_CHOICE, AT(train.schedule.shape), "linear", "The rate then falls to zero "
-     "along a line or a cosine, or is cut at each plateau.", .choices = {"linear", "cosine", "plateau"}},
-    {"train.plateau_patience", KEY_INTEGER, AT(train.schedule.plateau_patience), "10",
-     "This many validations with no new best are a plateau.", 1, 1e9},
-    {"train.plateau_factor", KEY_REAL, AT(train.schedule.plateau_factor), "0.5",
-     "Each plateau multiplies the rate by this.", 0.01, 1},
     {"train.patience", KEY_INTEGER, AT(train.schedule.patience), "0", "Unless it is 0, the run stops "
      "after this many validations with no new best, the warm-up's aside.", .max = 1e9, .may_change = true},
     {"train.valid_steps", KEY_INTEGER, AT(train.valid_steps), "0", "The steps between validations, "
@@ -148,25 +127,6 @@ const config_key config_keys[] = {
      "The steps between checkpoints; 0 adds none.", .max = 1e15, .may_change = true},
     {"train.checkpoint_time", KEY_DURATION, AT(train.checkpoint_time), "1m",
      "The time between checkpoints; 0 adds none.", .max = 1e9, .may_change = true},
-    {"train.beta1", KEY_REAL, AT(train.schedule.peak.beta1), "0.93",
-     "The decay of the running mean of the gradient.", .max = 0.9999, CHOSEN(beta1)},
-    {"train.beta2", KEY_REAL, AT(train.schedule.peak.beta2), "0.9",
-     "The decay of the running mean of its square.", .max = 0.999999, CHOSEN(beta2)},
-    {"train.weight_decay", KEY_REAL, AT(train.schedule.peak.weight_decay), "0",
-     "Each step shrinks the weights by this times the rate.", .max = 10, CHOSEN(weight_decay)},
-    {"train.ridge", KEY_REAL, AT(train.schedule.ridge), "1.2", "The strength with which SOAP "
-     "pulls the weights to zero once the validation error exceeds the training error.",
-     .max = 1e6, CHOSEN(ridge)},
-    {"train.decay_epochs", KEY_REAL, AT(train.schedule.decay_epochs), "50",
-     "The weight decay grows from zero over this many epochs.", .max = 1e9},
-    {"train.decay_error", KEY_REAL, AT(train.schedule.decay_error), "0.05", "Once the validation force "
-     "RMSE is below this share of the RMS force, the weight decay shrinks with it.", .max = 1e6},
-    {"train.gradient_clip", KEY_REAL, AT(train.schedule.gradient_clip), "2", "The gradient is shortened "
-     "to this times the running mean of its length; 0 leaves it as it is.", .max = 1e6},
-    {"train.average_decay", KEY_REAL, AT(train.schedule.peak.average_decay), "0.99",
-     "The decay, in each step, of the averaged weights that are validated and saved.", .max = 0.999999},
-    {"train.settle_energies", KEY_FLAG, AT(train.settles_energies), "true", "The run ends with least "
-     "squares on the energies, for the readouts and any fitted reference energies.", .is_chosen = true},
     {"train.freeze", KEY_NAMES, AT(train.freeze), "[]",
      "Weights to hold still, by the start of their names, such as `embedding,layer0`."},
     {"train.replay_ratio", KEY_REAL, AT(train.replay_ratio), "2",
@@ -182,6 +142,47 @@ const config_key config_keys[] = {
      .may_change = true},
     {"run.precision", KEY_CHOICE, AT(train.engine.precision), "mixed", "Features are floats in mixed "
      "precision.", .choices = {"mixed", "double"}, "--precision", "NAME", .may_change = true},
+
+    {"train.learning_rate", KEY_REAL, AT(train.schedule.peak.rate), "0.04",
+     "The learning rate at its peak. With over 12.5 neighbours for an atom, the default is 0.5 over their "
+     "number, but at least 0.008.", .max = 1e30, CHOSEN(rate)},
+    {"train.rate_steps", KEY_INTEGER, AT(train.schedule.rate_steps), "5625", "A longer run, of n steps, "
+     "multiplies the rate by √(this / n). 0, the default once you set the rate, leaves it as it is.",
+     .max = 1e15, CHOSEN(rate_steps)},
+    {"train.warmup", KEY_REAL, AT(train.schedule.warmup), "0.03",
+     "The share of the run over which the rate rises.", .max = 0.9},
+    {"train.schedule", KEY_CHOICE, AT(train.schedule.shape), "linear", "The rate then falls to zero "
+     "along a line or a cosine, or is cut at each plateau.", .choices = {"linear", "cosine", "plateau"}},
+    {"train.plateau_patience", KEY_INTEGER, AT(train.schedule.plateau_patience), "10",
+     "This many validations with no new best are a plateau.", 1, 1e9},
+    {"train.plateau_factor", KEY_REAL, AT(train.schedule.plateau_factor), "0.5",
+     "Each plateau multiplies the rate by this.", 0.01, 1},
+    {"train.beta1", KEY_REAL, AT(train.schedule.peak.beta1), "0.93",
+     "The decay of the running mean of the gradient.", .max = 0.9999, CHOSEN(beta1)},
+    {"train.beta2", KEY_REAL, AT(train.schedule.peak.beta2), "0.9",
+     "The decay of the running mean of its square.", .max = 0.999999, CHOSEN(beta2)},
+    {"train.ridge", KEY_REAL, AT(train.schedule.ridge), "1.2", "The strength with which SOAP "
+     "pulls the weights to zero once the validation error exceeds the training error.",
+     .max = 1e6, CHOSEN(ridge)},
+    {"train.weight_decay", KEY_REAL, AT(train.schedule.peak.weight_decay), "0",
+     "Each step shrinks the weights by this times the rate.", .max = 10, CHOSEN(weight_decay)},
+    {"train.decay_epochs", KEY_REAL, AT(train.schedule.decay_epochs), "50",
+     "The weight decay grows from zero over this many epochs.", .max = 1e9},
+    {"train.decay_error", KEY_REAL, AT(train.schedule.decay_error), "0.05", "Once the validation force "
+     "RMSE is below this share of the RMS force, the weight decay shrinks with it.", .max = 1e6},
+    {"train.gradient_clip", KEY_REAL, AT(train.schedule.gradient_clip), "2", "The gradient is shortened "
+     "to this times the running mean of its length; 0 leaves it as it is.", .max = 1e6},
+    {"train.average_decay", KEY_REAL, AT(train.schedule.peak.average_decay), "0.99",
+     "The decay, in each step, of the averaged weights that are validated and saved.", .max = 0.999999},
+    {"train.settle_energies", KEY_FLAG, AT(train.settles_energies), "true", "The run ends with least "
+     "squares on the energies, for the readouts and any fitted reference energies.", .is_chosen = true},
+    {"loss.energy_growth", KEY_REAL, AT(train.schedule.energy_growth), "300", "The energy's weight is "
+     "multiplied by this to the power of the progress cubed.", 1e-6, 1e6, CHOSEN(energy_growth)},
+    {"loss.late_stage", KEY_REAL, AT(train.schedule.late_stage), "0",
+     "Unless it is 0, the whole growth comes at once, at this progress.", .max = 1},
+    {"loss.balance", KEY_REAL, AT(train.loss.balance), "1", "A `config_type`, or else a file, with n "
+     "times fewer frames than the mean has its energies weighted by n to this power.", .max = 1,
+     .is_chosen = true},
 
     {"--resume", KEY_FLAG, AT(resumes), "false", "Go on from the last checkpoint, if there is one."},
     {"--overwrite", KEY_FLAG, AT(overwrites), "false", "Replace a run that is already in the folder."},
@@ -257,7 +258,8 @@ void print_key_tables(FILE *stream)
                                               {"model.reference_energies", "Model"},
                                               {"loss.energy", "Loss"},
                                               {"train.epochs", "Training"},
-                                              {"run.threads", "Run"}};
+                                              {"run.threads", "Run"},
+                                              {"train.learning_rate", "Seldom needed"}};
     for (const config_key *key = config_keys; !is_only_option(key); key++) {
         for (size_t i = 0; i < COUNT_OF(headings); i++)
             if (strcmp(key->name, headings[i][0]) == 0)

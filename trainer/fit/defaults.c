@@ -127,6 +127,9 @@ static void choose_optimiser_settings(job *j)
      */
     chosen.peak.rate =
         fmin(fmax(0.5 * j->train.n_atoms / j->train.n_edges, 0.008), chosen.peak.rate);
+    /* In n steps, noise alone moves a weight by about rate * sqrt(n), and the weights start near 1.
+     */
+    chosen.rate_steps = lround(pow(3 / fmax(chosen.peak.rate, 1e-3), 2));
     if (o->optimiser == ADAMW) {
         chosen.peak =
             (mlip_update){.rate = 0.02, .beta1 = 0.9, .beta2 = 0.99, .weight_decay = 0.015};
@@ -135,6 +138,7 @@ static void choose_optimiser_settings(job *j)
     }
     if (j->origin) { /* a trained model has much to lose, and nothing should pull it to zero */
         chosen.peak.rate = o->optimiser == ADAMW ? 0.002 : 0.005;
+        chosen.rate_steps = o->optimiser == ADAMW ? 1600 : 20000;
         chosen.peak.weight_decay = 0;
         chosen.ridge = 0;
     }

@@ -11,7 +11,7 @@
 
 #include <math.h>
 
-enum { MAX_FRAMES = 2000, MAX_READOUTS = 8, MAX_READOUT_WEIGHTS = 1024 };
+enum { MIN_FRAMES = 30, MAX_FRAMES = 2000, MAX_READOUTS = 8, MAX_READOUT_WEIGHTS = 1024 };
 /* As shares of the mean square of the readouts' inputs. */
 static const double ridges[N_FINISH_TRIALS] = {10, 0.2, 0.03, 3e-3, 2e-4};
 static const double most_force_growth = 1.03; /* of the validation RMSE */
@@ -125,6 +125,17 @@ static mlip_status keep_equation(void *context, size_t index, frame *f, const do
     return MLIP_OK;
 }
 
+/* Each frame costs a copy of the whole gradient, which for a universal model is most of the work.
+ */
+static double frames_to_take(mlip_model *model)
+{
+    double n_weights = 0;
+    mlip_weights w;
+    for (int k = 0; mlip_model_weights(model, k, &w); k++)
+        n_weights += (double)w.stack * w.rows * w.columns;
+    return fmin(fmax(2e8 / n_weights, MIN_FRAMES), MAX_FRAMES);
+}
+
 static mlip_status linearise(linearisation *l, const training *t, const mlip_model *model,
                              mlip_error *err)
 {
@@ -132,9 +143,9 @@ static mlip_status linearise(linearisation *l, const training *t, const mlip_mod
     MLIP_TRY(committee_add(&l->model, model, &t->engine, err));
     MLIP_TRY(mlip_fit_create(model, &t->engine, &l->fit, err));
     MLIP_TRY(mlip_model_copy(model, &l->gradient, err));
-    dataset sample =
-        dataset_sample(&t->job->set[SPLIT_TRAIN],
-                       fmin(MAX_FINISH_ATOMS, MAX_FRAMES * train->n_atoms / train->n_frames));
+    dataset sample = dataset_sample(
+        &t->job->set[SPLIT_TRAIN],
+        fmin(MAX_FINISH_ATOMS, frames_to_take(l->gradient) * train->n_atoms / train->n_frames));
     const mlip_status status =
         work_in_rounds(&sample, (round_work){find_equations, keep_equation, l, NULL}, err);
     dataset_free(&sample);

@@ -157,8 +157,8 @@ static double take_out(point_list *list, int cause, int effect)
 }
 
 /* Frames that expand as they warm say nothing: a model's error may follow either. And a model's
- * errors are systematic, so many frames do not average them away: the offset has to move the
- * energies by more than all else that the model misses. */
+ * errors are systematic, so many frames do not average them away: the offset has to stand
+ * out from all else that the model misses, in the energies and in the pressures. */
 static pressure_offset regress(point_list *list)
 {
     const double n_degrees = centre_groups(list) - 2;
@@ -174,7 +174,10 @@ static pressure_offset regress(point_list *list)
         volume += p->volume / (double)list->count;
     }
     const pressure_offset found = {virial - slope, (virial - slope) / volume * GPA_PER_EV_A3};
-    const double uncertainty = sqrt(inner(list, ENERGY, ENERGY) / spread);
+    double scatter = 0;
+    for (const point *p = list->at; p < list->at + list->count; p++)
+        scatter += pow(p->virial - virial, 2) / (double)list->count;
+    const double uncertainty = sqrt(inner(list, ENERGY, ENERGY) / spread + scatter);
     return fabs(found.per_atom) > 1.5 * uncertainty && fabs(found.gpa) > negligible
                ? found
                : (pressure_offset){0};

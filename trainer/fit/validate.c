@@ -57,8 +57,9 @@ static double capped_loss(const measurement *m, by_label weights)
 }
 
 /* A frame or two would pick a model by chance, so some training frames then join in the loss. */
-static mlip_status top_up(const job *j, committee *model, measurement *valid, mlip_error *err)
+static mlip_status top_up(const training *t, committee *model, measurement *valid, mlip_error *err)
 {
+    const job *j = t->job;
     const size_t n_valid = dataset_size(&j->set[SPLIT_VALID]),
                  n_train = dataset_size(&j->set[SPLIT_TRAIN]);
     if (n_valid >= FEWEST_VALID_FRAMES || is_from_first_release(j))
@@ -69,7 +70,8 @@ static mlip_status top_up(const job *j, committee *model, measurement *valid, ml
     dataset more = dataset_subset(&j->set[SPLIT_TRAIN], index, count);
     const error_sums errors = valid->errors;
     const mlip_status status = predict_dataset(model, &more, NULL, measure_frame, valid, err);
-    valid->errors = errors;
+    if (!t->is_finishing) /* which reports none, but has to watch the forces */
+        valid->errors = errors;
     dataset_free(&more);
     return status;
 }
@@ -83,7 +85,7 @@ static mlip_status measure_with_replay(const training *t, committee *model, meas
     const double ratio = (double)replay_frames_in_epoch(j) / j->train.n_frames;
     const by_label weights = schedule_weights(&t->job->options.schedule, 1);
     MLIP_TRY(predict_dataset(model, &j->set[SPLIT_VALID], NULL, measure_frame, valid, err));
-    MLIP_TRY(top_up(j, model, valid, err));
+    MLIP_TRY(top_up(t, model, valid, err));
     *loss = capped_loss(valid, weights);
     if (ratio == 0)
         return MLIP_OK;
@@ -159,6 +161,8 @@ static mlip_status fit_pressure_offset(training *t, mlip_error *err)
         say("the stresses contradict the energies; their pressures get an offset of about %+.2g "
             "GPa",
             s->pressure.gpa);
+    if (!had_none && s->pressure.gpa == 0)
+        say("the better model shows no pressure offset after all, so there is none from here on");
     committee_free(&model);
     return status;
 }
