@@ -75,8 +75,18 @@ class Ours:
         self._run([importer, checkpoint, "--output", model, "--energy-unit", "eV"])
         return model
 
+    def info(self, model: Path) -> dict[str, Any]:
+        return dict(json.loads(self._mlip("info", model, "--json")))
+
     def parameters(self, model: Path) -> int:
-        return int(json.loads(self._mlip("info", model, "--json"))["parameters"])
+        return int(self.info(model)["parameters"])
+
+    def errors(self, model: Path, frames: Path) -> dict[str, Any]:
+        return dict(json.loads(self._mlip("eval", model, frames, "--json", "--device", "cpu")))
+
+    def train(self, frames: Path, out: Path, *options: object, cores: int = 1) -> None:
+        how = ("--out", out, "--overwrite", "--device", "cpu", *options)
+        self._run([self.build / "bin/mlip-train", "--train", frames, *how], cores)
 
     def bench(self, model: Path, frame: Path, *options: str, threads: int = 1) -> dict[str, Any]:
         how = ("--json", "--device", "cpu", "--threads", threads, *options)
@@ -102,8 +112,9 @@ class Ours:
         return np.array(next(ase.io.iread(self.folder / "predicted.xyz")).arrays["mlip_forces"])
 
     def training_time(self, preset: str, frame: Path) -> float:
-        how = f"--out run --overwrite --preset {preset} --epochs 30 --threads 1 --device cpu"
-        self._run([self.build / "bin/mlip-train", "--train", frame, *how.split()])
+        """With AdamW, as the rival's step is."""
+        how = f"--preset {preset} --epochs 30 --threads 1 --set train.optimizer=adamw"
+        self.train(frame, self.folder / "run", *how.split())
         return float(json.loads((self.folder / "run/summary.json").read_text())["step_us_per_atom"])
 
     def lammps(self, model: Path, frame: Path, ranks: int = 1) -> Dynamics:

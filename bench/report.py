@@ -1,13 +1,15 @@
-"""Writes the tables into docs/performance.md, and the plot beside it."""
+"""Writes the tables into docs/performance.md, and the plots beside it."""
 
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 import matplotlib
+from accuracy import Result
 from contests import TRAINING, Contest
 from limits import Limit
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 from scaling import Estimate
 
 
@@ -50,6 +52,19 @@ def estimate_table(estimates: list[Estimate]) -> str:
     return _table(head, map(cells, estimates))
 
 
+def accuracy_table(results: list[Result]) -> str:
+    def cells(r: Result) -> tuple[str, ...]:
+        task, shape = r.task, r.shape
+        model = f"`{task.preset}`"
+        if task.preset == "auto":
+            model += f": {shape['channels']} channels, l up to {shape['hidden_l']}"
+        errors = task.metric.upper(), _number(r.energy), _number(r.force)
+        return f"{task.folder}, `{task.test}`", f"{task.minutes:g}", model, *errors, task.published
+
+    head = "Data | Minutes | Preset | Error | Energy, meV/atom | Force, meV/Å | Best published"
+    return _table(head, map(cells, results))
+
+
 def _markers(name: str) -> tuple[str, str]:
     return f"<!-- bench/run.py {name} -->\n", "<!-- end -->\n"
 
@@ -83,6 +98,27 @@ def plot(contests: list[Contest], path: Path) -> None:
     axes.set(xlabel="the package's time over mlip's (lowest of the systems timed)", xmargin=0.1)
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
+    _save(figure, path)
+
+
+def plot_learning(title: str, curves: dict[str, list[list[float]]], path: Path) -> None:
+    """Each curve has pairs of minutes and force RMSE."""
+    figure = Figure(figsize=(7.5, 3.6), layout="constrained")
+    figure.suptitle(title)
+    axes = figure.subplots()
+    for label, curve in curves.items():
+        axes.loglog(*zip(*curve, strict=True), marker="o", label=label)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter("")
+    axes.set(xlabel="minutes of training", ylabel="test force RMSE, meV/Å")
+    axes.legend(frameon=False)
+    axes.spines[["top", "right"]].set_visible(False)
+    _save(figure, path)
+
+
+def _save(figure: Figure, path: Path) -> None:
     draft = path.with_suffix(".partial")
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "mlip"}):
         figure.savefig(draft, format="svg", metadata={"Date": None, "Creator": None})

@@ -28,7 +28,7 @@ def title_of(package: str) -> str:
     return (HERE / f"rivals/{package}.txt").read_text().split()[0].replace("==", " ")
 
 
-def _python_for(package: str, environments: Path) -> Path:
+def python_for(package: str, environments: Path) -> Path:
     home = environments.resolve() / package
     python = home / "bin/python"
     if not (home / "complete").exists():
@@ -80,7 +80,7 @@ class Rival:
 @contextmanager
 def started(package: str, model: str, environments: Path, folder: Path) -> Iterator[Rival]:
     folder.mkdir()
-    python = _python_for(package, environments)
+    python = python_for(package, environments)
     command = [python, "-m", "rivals.serve", package, folder, model]
     with (
         (folder / "log").open("w") as log,

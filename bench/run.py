@@ -1,4 +1,4 @@
-"""Times mlip, and rewrites the tables and the plot of docs/performance.md."""
+"""Measures mlip, and rewrites the tables and the plots of docs/performance.md."""
 
 import argparse
 import os
@@ -6,13 +6,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+import accuracy
 import contests
 import limits
 import report
 import scaling
 import systems
 from ours import Ours
-from rival import CannotRunError, started
+from rival import CannotRunError, started, title_of
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mlip"
@@ -45,19 +46,40 @@ def _scaling(ours: Ours, _: argparse.Namespace) -> str:
     return report.estimate_table(list(scaling.estimate(ours)))
 
 
-TABLES = {"rivals": _rivals, "limits": _limits, "scaling": _scaling}
+def _accuracy(ours: Ours, options: argparse.Namespace) -> str:
+    data, runs, plotted = options.data, options.runs, accuracy.PLOTTED
+    results = [accuracy.measure(ours, data, runs, task) for task in accuracy.TASKS]
+    tasks = (plotted._replace(minutes=minutes) for minutes in accuracy.PLOTTED_MINUTES)
+    points = [accuracy.measure(ours, data, runs, task) for task in tasks]
+    curves = {"mlip, a whole run for each point": [[p.task.minutes, p.force] for p in points]}
+    try:
+        curve = accuracy.mace_curve(points[-1], data, runs, options.environments)
+        curves[f"{title_of('mace')}, after each epoch"] = curve
+    except CannotRunError as cause:
+        print(f"the plot lacks mace-torch: {cause}", file=sys.stderr)
+    title = f"{plotted.folder} on {accuracy.CORES} CPU cores"
+    report.plot_learning(title, curves, options.page.with_name("accuracy.svg"))
+    return report.accuracy_table(results)
+
+
+TIMINGS = {"rivals": _rivals, "limits": _limits, "scaling": _scaling}
+TABLES = TIMINGS | {"accuracy": _accuracy}
 
 
 def _options() -> argparse.Namespace:
     packages = sorted({package for package, _, _ in contests.CONTESTS})
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--tables", nargs="+", choices=TABLES, default=list(TABLES), help="default: all")
+    add("--tables", nargs="+", choices=TABLES, default=list(TIMINGS), help="default: the timings")
+    add("--data", type=Path, help="for accuracy: a folder with one folder for each set")
+    add("--runs", type=Path, default=ROOT / "build/accuracy", help="where its runs are kept")
     add("--packages", nargs="+", choices=packages, default=packages, help="the rivals to time")
     add("--build", type=Path, default=ROOT / "build", help="with the plugin and bin/lmp")
     add("--page", type=Path, default=ROOT / "docs/performance.md", help="or a copy of it")
     add("--environments", type=Path, default=CACHE / "rivals", help="where rivals are installed")
     options = parser.parse_args()
+    if "accuracy" in options.tables and not options.data:
+        parser.error("the table 'accuracy' needs --data")
     for program in ("mlip", "mlip-train", "lmp"):
         if not (options.build / "bin" / program).exists():
             parser.error(f"{options.build} has no bin/{program}; run examples/quickstart.sh first")

@@ -76,3 +76,35 @@ def test_the_plot_shows_the_lowest_ratio_of_the_systems_timed(report, tmp_path):
     report.plot(rows, tmp_path / "plot.svg")
     labels = re.findall(r">([\d.]+)\N{MULTIPLICATION SIGN}<", (tmp_path / "plot.svg").read_text())
     assert labels == ["4.5", "12.5"]
+
+
+@pytest.fixture
+def accuracy(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "bench")
+    return importlib.import_module("accuracy")
+
+
+def test_a_finished_run_is_kept_and_never_sees_its_test_frames(accuracy, report, tmp_path):
+    (tmp_path / "3bpa").mkdir()
+    for stem in ("train_300K", "test_300K", "test_600K"):
+        (tmp_path / f"3bpa/{stem}.xyz.gz").touch()
+    trained = []
+
+    def train(frames, out, *options, cores):
+        trained.append((frames.name, options, cores))
+        out.mkdir(parents=True)
+        (out / "summary.json").touch()
+
+    def errors(_, frames):
+        return {"energy_rmse": 0.25, "force_rmse": 30.0 if "600" in frames.name else 12.0}
+
+    ours = SimpleNamespace(
+        train=train, errors=errors, info=lambda _: {"channels": 32, "hidden_l": 2}
+    )
+    tasks = [task for task in accuracy.TASKS if task.folder == "3bpa"]
+    results = [accuracy.measure(ours, tmp_path, tmp_path / "runs", task) for task in tasks]
+    assert trained == [("train_300K.xyz.gz", ("--preset", "auto", "--max-time", "20m"), 2)]
+    row = report.accuracy_table(results).splitlines()[-1]
+    assert "`test_600K` | 20 | `auto`: 32 channels, l up to 2 | RMSE | 0.250 | 30.0 |" in row
+    with pytest.raises(SystemExit, match="has no train.xyz"):
+        accuracy.measure(ours, tmp_path, tmp_path / "runs", accuracy.TASKS[0])
