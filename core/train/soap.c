@@ -9,9 +9,11 @@
 #include <stdlib.h>
 
 enum { ROOM = MLIP_SOAP_SIDE * MLIP_SOAP_SIDE };
-enum { FIRST_TURNS = 4, TURN_STEPS = 10 }; /* the bases turn in each first step, and then seldom */
+/* After the first steps, the moments take in only every other gradient and the bases seldom turn.
+ * That keeps the optimiser to a small share of a step. */
+enum { FIRST_STEPS = 4, MOMENT_STEPS = 2, TURN_STEPS = 20 };
 
-static const double moment_decay = 0.95;
+static const double moment_decay = 0.9;
 static const double whitening_floor = 1e-6; /* of the largest eigenvalue */
 /* Adam's epsilon, as a share of the gradient's RMS. Without it, directions that only rounding
  * reaches would take full steps. */
@@ -106,8 +108,10 @@ static void move_weights(const batch *b)
                             .gradient = engine->worker[0].weight_gradient.data,
                             .factor = b->gradient_scale});
     transform_tile(b, GRADIENT, MLIP_SOAP_BASIS, false);
-    add_to_moment(b, LEFT);
-    add_to_moment(b, RIGHT);
+    if (update->step <= FIRST_STEPS || update->step % MOMENT_STEPS == 0) {
+        add_to_moment(b, LEFT);
+        add_to_moment(b, RIGHT);
+    }
     launch(b, MLIP_KERNEL_soap_adam,
            (mlip_soap_args){.in = GRADIENT, .beta1 = update->beta1, .beta2 = update->beta2});
     transform_tile(b, GRADIENT, MLIP_SOAP_INVERSE, false);
@@ -226,7 +230,7 @@ static void list_tiles(mlip_fit *fit, const mlip_update *update, double epsilon)
         tile.step = update->rate * root_correction / (1 - pow(update->beta1, n));
         tile.epsilon = epsilon * root_correction;
         soap->moving.at[soap->n_moving++] = tile;
-        if (n <= FIRST_TURNS || fmod(n, TURN_STEPS) == 0)
+        if (n <= FIRST_STEPS || fmod(n, TURN_STEPS) == 0)
             soap->turning.at[soap->n_turning++] = tile;
     }
 }

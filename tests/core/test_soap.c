@@ -10,7 +10,7 @@
 
 #include <pthread.h>
 
-enum { SIDE = 64, TURN_STEPS = 10, MAX_TILES = 64 };
+enum { SIDE = 64, TURN_STEPS = 20, MAX_TILES = 64 };
 
 /* Padded channels, a matrix that is cut in two, rows that come in parts, and weights by element. */
 static const char shape[] =
@@ -71,6 +71,8 @@ static void gram_schmidt(matrix *a)
             }
 }
 
+static int64_t run_step; /* a tile counts its own too */
+
 typedef struct {
     int n_steps;
     matrix mean, variance, moment[2], basis[2];
@@ -87,7 +89,7 @@ static void add_to_moment(plain_tile *t, int side, matrix g)
     const matrix square = product(white, transposed(&white));
     for (int i = 0; i < square.rows; i++)
         for (int j = 0; j < square.rows; j++)
-            t->moment[side].at[i][j] += 0.05 * (square.at[i][j] - t->moment[side].at[i][j]);
+            t->moment[side].at[i][j] += 0.1 * (square.at[i][j] - t->moment[side].at[i][j]);
 }
 
 /* Returns the squares of the old vectors' overlaps with the new ones. */
@@ -121,8 +123,10 @@ static matrix plain_direction(plain_tile *t, matrix g, double epsilon)
                           {.rows = g.rows, .columns = g.columns},
                           {diagonal(g.rows, 0), diagonal(g.columns, 0)},
                           {diagonal(g.rows, 1), diagonal(g.columns, 1)}};
-    add_to_moment(t, 0, g);
-    add_to_moment(t, 1, transposed(&g));
+    if (run_step <= 4 || run_step % 2 == 0) {
+        add_to_moment(t, 0, g);
+        add_to_moment(t, 1, transposed(&g));
+    }
     const matrix turned = into_bases(&t->basis[0], g, &t->basis[1]);
     for (int i = 0; i < g.rows; i++)
         for (int j = 0; j < g.columns; j++) {
@@ -228,6 +232,7 @@ static void it_follows_the_plain_implementation(void **state)
             gradient->weight[i] = mlip_random_normal(&seed);
         assert_ok(mlip_fit_import(fit, MLIP_FIT_GRADIENT, gradient, &err));
         assert_ok(mlip_fit_update(fit, &update, &err));
+        run_step = update.step;
         plain_step(tiles, expected, gradient, n_elements, norm);
         assert_ok(mlip_fit_export(fit, MLIP_FIT_WEIGHTS, found, &err));
         for (size_t i = 0; i < found->program->n_weights; i++)
