@@ -12,7 +12,8 @@ typedef struct {
 /* Where each row of one of the parameter's matrices starts, and then each column within a row. */
 static bool add_slots(const mlip_program *program, const mlip_parameter *p, slot_table *table)
 {
-    if (!mlip_grow(&table->slot, table->n_slots + (size_t)p->rows + (size_t)p->columns))
+    if (!mlip_grow(&table->slot, table->n_slots + (size_t)p->rows + (size_t)p->columns) ||
+        !table->slot.at)
         return false;
     for (int row = 0; row < p->rows; row++)
         table->slot.at[table->n_slots++] = mlip_row_slot(program, p, row) * p->padded_columns;
@@ -39,7 +40,7 @@ static bool add_tile(mlip_soap *soap, mlip_soap_tile tile)
 /* Part `index` of the fewest equal parts that fit a tile; its count is 0 after the last. */
 static mlip_span cut(int length, int index)
 {
-    const int n_parts = (length + MLIP_SOAP_SIDE - 1) / MLIP_SOAP_SIDE;
+    const int n_parts = length > MLIP_SOAP_SIDE ? 1 + (length - 1) / MLIP_SOAP_SIDE : 1;
     const int first = length * index / n_parts;
     return (mlip_span){first, index < n_parts ? length * (index + 1) / n_parts - first : 0};
 }

@@ -22,22 +22,31 @@ static mlip_model *trained_on(const char *device, const char *more)
     return model;
 }
 
-static void twenty_steps_give_the_weights_of_the_cpu(void **state)
+static void compare_with_the_cpu(const char *options, double tolerance)
 {
-    (void)state;
     write_morse_frames("frames.xyz", 10, 1, WITH_ALL);
-    mlip_model *start = trained_on("cpu", "--set train.learning_rate=0");
-    mlip_model *expected = trained_on("cpu", ""),
-               *found = trained_on(test_options(NULL, 0).device, "");
+    mlip_model *start =
+        trained_on("cpu", "--set train.learning_rate=0 --set train.settle_energies=false");
+    mlip_model *expected = trained_on("cpu", options),
+               *found = trained_on(test_options(NULL, 0).device, options);
     double furthest = 0;
     for (size_t i = 0; i < expected->program->n_weights; i++) {
-        assert_near(found->weight[i], expected->weight[i], 1e-9);
+        assert_near(found->weight[i], expected->weight[i], tolerance);
         furthest = fmax(furthest, fabs(expected->weight[i] - start->weight[i]));
     }
     assert_true(furthest > 0.01);
     mlip_model_destroy(&start);
     mlip_model_destroy(&expected);
     mlip_model_destroy(&found);
+}
+
+static void twenty_steps_give_the_weights_of_the_cpu(void **state)
+{
+    (void)state;
+    compare_with_the_cpu("--set train.optimizer=adamw --set train.settle_energies=false", 1e-9);
+    /* SOAP resolves directions whose second moments are 1e-7 of the largest, and so magnifies the
+     * gradient's rounding, of 1e-14, by up to that much. A wrong step would be 1e-2. */
+    compare_with_the_cpu("", 1e-7);
 }
 
 int main(void)

@@ -3,7 +3,11 @@
 
 enum { N_FRAMES = 80, SPOILT = 7 };
 #define SPOILT_PLACE "bad.xyz:72: "
-#define FIT TRAIN "--test test.xyz --epochs 25 "
+/* With SOAP, any change of the frames moves so short a run as far as another seed does, which would
+ * hide what a label has done. */
+#define FIT                                                                                        \
+    TRAIN "--test test.xyz --epochs 25 --set train.optimizer=adamw --set "                         \
+          "train.settle_energies=false "
 
 typedef void change(int number, structure *s, outcome *labels);
 
@@ -90,7 +94,7 @@ static void labels_that_are_kept_move_neither_scales_nor_the_best_epoch(void **s
     (void)state;
     write_changed("bad.xyz", N_FRAMES, 1, spoil_grossly);
     expect_status(0, run(FIT "--train bad.xyz --valid valid.xyz --epochs 1 --set "
-                             "data.outliers=keep --set train.settle_energies=false"));
+                             "data.outliers=keep"));
     assert_near(in_config("energy_scale"), clean_scale, clean_scale / 2);
     assert_near(first_reference(), clean_reference, 0.005);
     for (int count = 12; count > 0; count -= 11) {
@@ -175,11 +179,8 @@ static void labels_that_contradict_each_other_stop_the_run(void **state)
 static void a_model_that_has_learnt_nothing_is_said_to_be_so(void **state)
 {
     (void)state;
-    assert_contains(
-        expect_status(
-            0, run(FIT "--train train.xyz --max-time 0.001s --set train.settle_energies=false"))
-            ->err,
-        "a constant: its force error");
+    assert_contains(expect_status(0, run(FIT "--train train.xyz --max-time 0.001s"))->err,
+                    "a constant: its force error");
 }
 
 static void a_frame_in_two_splits_is_not_trained_on(void **state)
