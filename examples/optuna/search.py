@@ -23,7 +23,7 @@ def validation_losses(folder: Path) -> list[float]:
 
 def objective(trial: optuna.Trial) -> float:
     folder = Path(f"trial-{trial.number}")
-    rate = trial.suggest_float("rate", 1e-3, 5e-2, log=True)
+    rate = trial.suggest_float("rate", 5e-3, 1e-1, log=True)
     atoms = trial.suggest_int("batch_atoms", 32, 512, log=True)
     settings = [f"--set=train.learning_rate={rate}", f"--set=train.batch_atoms={atoms}"]
     command = ["mlip-train", *sys.argv[2:], *settings, "--out", str(folder)]

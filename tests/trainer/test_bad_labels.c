@@ -112,8 +112,10 @@ static void fine_tuning_leaves_absurd_labels_out_too(void **state)
 {
     (void)state;
     write_changed("bad.xyz", 20, 4, spoil_grossly);
-    const program_run *r = expect_status(0, run("rm -rf run; mlip-train --from clean.bin --train "
-                                                "bad.xyz --test test.xyz --epochs 3 --out run"));
+    const program_run *r =
+        expect_status(0, run("rm -rf run; mlip-train --from clean.bin --train "
+                             "bad.xyz --test test.xyz --epochs 3 --out run "
+                             "--set train.optimizer=adamw --set train.settle_energies=false"));
     assert_contains(r->err, SPOILT_PLACE "its energy");
     assert_near(first_reference(), clean_reference, 0.005);
     assert_near(in_summary("test", "force_rmse"), clean_force, clean_force / 10);

@@ -144,8 +144,7 @@ const config_key config_keys[] = {
      "precision.", .choices = {"mixed", "double"}, "--precision", "NAME", .may_change = true},
 
     {"train.learning_rate", KEY_REAL, AT(train.schedule.peak.rate), "0.04",
-     "The learning rate at its peak. With over 12.5 neighbours for an atom, the default is 0.5 over their "
-     "number, but at least 0.008.", .max = 1e30, CHOSEN(rate)},
+     "The learning rate at its peak. The default is lower where atoms have many neighbours.", .max = 1e30, CHOSEN(rate)},
     {"train.rate_steps", KEY_INTEGER, AT(train.schedule.rate_steps), "5625", "A longer run, of n steps, "
      "multiplies the rate by √(this / n). 0, the default once you set the rate, leaves it as it is.",
      .max = 1e15, CHOSEN(rate_steps)},

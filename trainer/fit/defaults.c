@@ -31,13 +31,17 @@ int useful_threads(const job *j)
     return (int)ceil(usual_batch_atoms(j) / comm_size() / atoms_per_thread);
 }
 
+static double steps_in_epoch(const job *j)
+{
+    const double share = 1 + (double)replay_frames_in_epoch(j) / j->train.n_frames;
+    return share * fmin(j->train.n_atoms / usual_batch_atoms(j), j->train.n_frames) /
+           (double)j->options.batch.accumulate;
+}
+
 static long enough_epochs(const job *j)
 {
     const double enough_steps = j->origin ? 3000 : 20000;
-    const double share = 1 + (double)replay_frames_in_epoch(j) / j->train.n_frames;
-    const double steps = share * fmin(j->train.n_atoms / usual_batch_atoms(j), j->train.n_frames) /
-                         (double)j->options.batch.accumulate;
-    return (long)fmin(fmax(ceil(enough_steps / steps), j->origin ? 5 : 20), 1000);
+    return (long)fmin(fmax(ceil(enough_steps / steps_in_epoch(j)), j->origin ? 5 : 20), 1000);
 }
 
 void job_choose_length(job *j)
@@ -118,15 +122,21 @@ static void choose_loss(job *j)
         o->read.pressure_offset == 0 && weight[MLIP_ENERGY] > 0 && weight[MLIP_VIRIAL] > 0;
 }
 
+/* A step moves all of an atom's messages alike, so it moves their sum more, the more there are. But
+ * even a run of a few hundred steps has to get away from its random start. */
+static double rate_for_soap(const job *j)
+{
+    const double n_steps = (double)j->options.schedule.epochs * steps_in_epoch(j);
+    const double least = n_steps > 0 ? fmax(0.5 / sqrt(n_steps), 0.008) : 0.008;
+    return fmax(0.5 * j->train.n_atoms / j->train.n_edges, least);
+}
+
 /* The keys' own defaults are those of SOAP, for a new model. */
 static void choose_optimiser_settings(job *j)
 {
     train_options *o = &j->options;
     schedule chosen = o->schedule, *s = &o->schedule;
-    /* A step moves all of an atom's messages alike, so it moves their sum more, the more there are.
-     */
-    chosen.peak.rate =
-        fmin(fmax(0.5 * j->train.n_atoms / j->train.n_edges, 0.008), chosen.peak.rate);
+    chosen.peak.rate = fmin(rate_for_soap(j), chosen.peak.rate);
     /* In n steps, noise alone moves a weight by about rate * sqrt(n), and the weights start near 1.
      */
     chosen.rate_steps = lround(pow(3 / fmax(chosen.peak.rate, 1e-3), 2));
