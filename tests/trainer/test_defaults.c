@@ -117,6 +117,23 @@ static void the_shape_follows_the_length_of_the_run(void **state)
     assert_contains(r->out, "hidden_l: 0\n");
 }
 
+static void molecules_get_a_third_layer_if_there_is_time(void **state)
+{
+    (void)state;
+    write_morse_frames("few.xyz", 6, 1, WITH_ALL);
+    const char *settings = settings_for("--max-time 1h");
+    assert_contains(settings, " layers: 2\n");
+    assert_contains(settings, "first_block: \"residual\"");
+    expect_status(0, run("sed -i 's/Lattice=\"[^\"]*\"//; s/pbc=\"[^\"]*\"//; "
+                         "s/\\(stress\\|virial\\)=\"[^\"]*\"//' few.xyz"));
+    settings = settings_for("--max-time 1h");
+    assert_contains(settings, " layers: 3\n");
+    assert_contains(settings, "first_block: \"plain\"");
+    assert_contains(settings_for("--max-time 1h --set model.first_block=residual"),
+                    "first_block: \"residual\"");
+    assert_contains(settings_for("--max-time 2m"), " layers: 2\n");
+}
+
 static void the_loss_follows_the_frames_and_yields_to_the_user(void **state)
 {
     (void)state;
@@ -191,6 +208,7 @@ int main(void)
         cmocka_unit_test(no_offset_is_made_up),
         cmocka_unit_test(the_finish_lowers_the_energy_error_and_keeps_the_forces),
         cmocka_unit_test(the_shape_follows_the_length_of_the_run),
+        cmocka_unit_test(molecules_get_a_third_layer_if_there_is_time),
         cmocka_unit_test(the_loss_follows_the_frames_and_yields_to_the_user),
         cmocka_unit_test(each_kind_is_validated_and_trajectories_go_by_block),
     };

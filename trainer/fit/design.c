@@ -70,9 +70,8 @@ mlip_status job_design_model(job *j, const json_t *known, mlip_error *err)
     json_object_set_new(shape, "message_norm", json_real(sqrt(fmax(neighbours, 1))));
     json_object_set_new(shape, "energy_scale", json_real(output_scale(j, &elements)));
     /* Only a plain first block leaves a lone atom exactly at its reference energy. */
-    if (json_object_get(shape, "first_block"))
-        json_object_set_new(shape, "first_block",
-                            json_string(has_lone_atoms ? "plain" : "residual"));
+    if (has_lone_atoms && json_object_get(shape, "first_block"))
+        json_object_set_new(shape, "first_block", json_string("plain"));
     else if (has_lone_atoms && is_energy(&j->target))
         say("note: only in MACE has a lone atom exactly its reference energy");
     json_object_update(shape, j->options.given_shape);

@@ -2,32 +2,40 @@
 #include "base/communicator.h"
 #include "fit/job.h"
 
+#include <limits.h>
 #include <math.h>
 
 typedef struct {
-    int channels, hidden_l;
+    int layers, channels, hidden_l;
     int max_elements;
+    double max_neighbours;    /* of the mean atom */
     double min_set_atoms;     /* with fewer, it learns no more than the shape before it */
     double min_trained_atoms; /* over all epochs; with fewer, the shape before it gets further */
     double atom_us, edge_us;  /* of a training step on one core, as measured with AVX2 */
 } candidate;
 
+enum { ANY = INT_MAX };
+
 /* Features of high l do more for new frames than many channels do, but those tell elements apart.
- */
+ * A third layer pays where each layer sees few atoms, as in molecules. */
 static const candidate candidates[] = {
-    {32, 0, MLIP_MAX_ATOMIC_NUMBER, 0, 0, 35, 1.3},
-    {32, 1, MLIP_MAX_ATOMIC_NUMBER, 0, 5e5, 80, 3},
-    {16, 2, 4, 0, 5e5, 70, 2.9},
-    {32, 2, MLIP_MAX_ATOMIC_NUMBER, 0, 3e6, 150, 5.8},
-    {64, 2, MLIP_MAX_ATOMIC_NUMBER, 5e4, 12e6, 340, 11.6},
+    {2, 32, 0, ANY, ANY, 0, 0, 35, 1.3},    //
+    {2, 32, 1, ANY, ANY, 0, 5e5, 80, 3},    //
+    {2, 16, 2, 4, ANY, 0, 5e5, 70, 2.9},    //
+    {2, 32, 2, ANY, ANY, 0, 3e6, 150, 5.8}, //
+    {3, 32, 2, ANY, 20, 0, 1.5e6, 200, 12}, //
+    {2, 64, 2, ANY, ANY, 5e4, 12e6, 340, 11.6},
 };
 
 /* A few smooth radial functions serve new frames better than many, and are learnt sooner. */
 static json_t *settings_of(const candidate *c)
 {
-    return json_pack("{si si si si si sb}", "channels", c->channels, "hidden_l", c->hidden_l,
-                     "radial_basis", 6, "radial_width", 32, "radial_layers", 2, "envelope_after",
-                     true);
+    json_t *settings = json_pack("{si si si si si si sb}", "layers", c->layers, "channels",
+                                 c->channels, "hidden_l", c->hidden_l, "radial_basis", 6,
+                                 "radial_width", 32, "radial_layers", 2, "envelope_after", true);
+    if (c->layers > 2) /* behind a residual first block, the third layer gains little */
+        json_object_set_new(settings, "first_block", json_string("plain"));
+    return settings;
 }
 
 /* Someone who sets one of these has the other defaults of mace-64 in mind. */
@@ -37,8 +45,8 @@ static bool is_shaped_by_user(const job *j)
     const char *key;
     json_t *value;
     json_object_foreach (j->options.given_shape, key, value)
-        if (json_object_get(chosen, key) || is_one_of(key, "layers", "max_l", "correlation",
-                                                      "radial_type", "frequencies", "transform"))
+        if (json_object_get(chosen, key) ||
+            is_one_of(key, "max_l", "correlation", "radial_type", "frequencies", "transform"))
             return true;
     return false;
 }
@@ -70,12 +78,13 @@ static bool suits(const candidate *c, const job *j, double cores)
     int n_elements = 0;
     for (int z = 1; z <= MLIP_MAX_ATOMIC_NUMBER; z++)
         n_elements += t->n_of[z] > 0;
-    const double us = (c->atom_us + c->edge_us * t->n_edges / t->n_atoms) / pow(cores, 0.7);
+    const double neighbours = t->n_edges / t->n_atoms;
+    const double us = (c->atom_us + c->edge_us * neighbours) / pow(cores, 0.7);
     const double by_time = o->max_time > 0 ? 1e6 * o->max_time / us : INFINITY;
     const double by_epochs =
         o->schedule.epochs > 0 ? (double)o->schedule.epochs * t->n_atoms : INFINITY;
-    return n_elements <= c->max_elements && t->n_atoms >= c->min_set_atoms &&
-           fmin(by_time, by_epochs) >= c->min_trained_atoms;
+    return n_elements <= c->max_elements && neighbours <= c->max_neighbours &&
+           t->n_atoms >= c->min_set_atoms && fmin(by_time, by_epochs) >= c->min_trained_atoms;
 }
 
 mlip_status job_choose_shape(job *j, mlip_error *err)
@@ -89,8 +98,8 @@ mlip_status job_choose_shape(job *j, mlip_error *err)
     while (!suits(chosen, j, cores))
         chosen--;
     json_object_update_new(j->options.shape, settings_of(chosen));
-    say("chose the shape: MACE with %d channels and hidden_l %d, for these frames and this length "
-        "of run; --preset names another",
-        chosen->channels, chosen->hidden_l);
+    say("chose the shape: MACE with %d layers, %d channels and hidden_l %d, for these frames and "
+        "this length of run; --preset names another",
+        chosen->layers, chosen->channels, chosen->hidden_l);
     return MLIP_OK;
 }
