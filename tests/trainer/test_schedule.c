@@ -73,6 +73,27 @@ static void cosines_plateaus_and_patience(void **state)
     assert_near(now.progress, 1, 0);
 }
 
+static double ridge_after(run_state *now, double valid_error)
+{
+    schedule s = example;
+    s.ridge = 2;
+    schedule_adjust_ridge(now, valid_error * valid_error);
+    return schedule_next_update(&s, now, 1).ridge;
+}
+
+static void the_ridge_rises_while_the_error_is_above_its_lowest(void **state)
+{
+    (void)state;
+    run_state now = {.progress = 0.5, .usual_ridge = 8};
+    static const double errors[] = {90, 70, 70.6, 70.8, 71, 70.5, 60, 60},
+                        ridges[] = {16, 16, 16, 20, 25, 20, 16, 16};
+    for (size_t i = 0; i < LENGTH(errors); i++)
+        assert_near(ridge_after(&now, errors[i]), ridges[i], 1e-14);
+    for (int i = 0; i < 30; i++)
+        ridge_after(&now, 65);
+    assert_near(ridge_after(&now, 65), 16 * pow(1.25, 12), 1e-12);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -80,6 +101,7 @@ int main(void)
         cmocka_unit_test(decay_and_energy_weight_come_late),
         cmocka_unit_test(one_outlier_does_not_lift_the_clip),
         cmocka_unit_test(cosines_plateaus_and_patience),
+        cmocka_unit_test(the_ridge_rises_while_the_error_is_above_its_lowest),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) > 0;
 }

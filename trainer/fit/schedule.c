@@ -39,7 +39,7 @@ mlip_update schedule_next_update(const schedule *s, run_state *state, double gra
      */
     if (state->relative_error < s->decay_error)
         update.weight_decay *= state->relative_error / s->decay_error;
-    update.ridge = s->ridge * state->usual_ridge;
+    update.ridge = s->ridge * state->usual_ridge * pow(1.25, (double)state->n_ridge_rises);
     /* Early on, a long average would still remember the random start. */
     update.average_decay = fmin(update.average_decay, (n - 1) / (n + 9));
 
@@ -50,6 +50,19 @@ mlip_update schedule_next_update(const schedule *s, run_state *state, double gra
     state->running_norm +=
         0.02 * (fmin(gradient_norm, 4 * state->running_norm) - state->running_norm);
     return update;
+}
+
+/* An error that has risen by 1% from its lowest shows that the model learns its frames by heart.
+ * The rises end, since by then a still stronger ridge would cost more than it saves. */
+void schedule_adjust_ridge(run_state *state, double valid_squares)
+{
+    const long most_rises = 12;
+    if (state->lowest_squares == 0 || valid_squares < state->lowest_squares)
+        state->lowest_squares = valid_squares;
+    if (valid_squares > pow(1.01, 2) * state->lowest_squares)
+        state->n_ridge_rises += state->n_ridge_rises < most_rises;
+    else
+        state->n_ridge_rises -= state->n_ridge_rises > 0;
 }
 
 bool schedule_count_validation(const schedule *s, run_state *state, double valid_loss)

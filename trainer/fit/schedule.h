@@ -9,7 +9,7 @@ typedef struct {
     long epochs, patience; /* 0 for no limit */
     long rate_steps, plateau_patience;
     double warmup, decay_epochs, decay_error, gradient_clip;
-    double ridge; /* times run_state.usual_ridge */
+    double ridge; /* times run_state.usual_ridge, before any rise */
     double plateau_factor, energy_growth, late_stage;
     by_label first_weights;
     mlip_update peak;
@@ -18,6 +18,8 @@ typedef struct {
 by_label schedule_weights(const schedule *s, double progress);
 /* Counts a step. */
 mlip_update schedule_next_update(const schedule *s, run_state *state, double gradient_norm);
+/* Takes the sum of the squared errors that a validation found for the ridge's label. */
+void schedule_adjust_ridge(run_state *state, double valid_squares);
 /* Counts a validation, and says whether it is the best so far. Out of patience, it ends the run. */
 bool schedule_count_validation(const schedule *s, run_state *state, double valid_loss);
 

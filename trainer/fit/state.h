@@ -20,6 +20,8 @@ typedef struct {
     double running_norm;             /* a running mean of the gradient's length */
     double relative_error;           /* the last validation's force RMSE over the RMS force */
     double usual_ridge;              /* what that validation's error calls for */
+    double lowest_squares;           /* of the ridge's label, in any validation; 0 before one */
+    long n_ridge_rises;              /* net of its falls */
     double best_loss;
     long best_epoch;
     long n_stale; /* validations since the best one */

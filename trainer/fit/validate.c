@@ -167,6 +167,11 @@ static mlip_status fit_pressure_offset(training *t, mlip_error *err)
     return status;
 }
 
+static int ridge_label(const training *t)
+{
+    return t->job->options.schedule.first_weights.of[MLIP_FORCE] > 0 ? MLIP_FORCE : MLIP_ENERGY;
+}
+
 /* If the weights are drawn with a variance of 1 and n labels have a noise s, the likeliest weights
  * minimise mean(error^2) + (s^2 / n) sum(weight^2). Here s^2 is the part of the validation error
  * that the training frames lack, so that a model is held back only once it learns them by heart. */
@@ -174,7 +179,7 @@ static double usual_ridge(const training *t)
 {
     const job *j = t->job;
     const by_label weights = schedule_weights(&j->options.schedule, t->state.progress);
-    const int label = weights.of[MLIP_FORCE] > 0 ? MLIP_FORCE : MLIP_ENERGY;
+    const int label = ridge_label(t);
     const logging_interval *train = &t->state.interval;
     const double n_labels = label == MLIP_FORCE ? 3 * j->train.n_force_atoms : j->train.n_energies;
     if (t->valid.squares[label] == 0 || train->count.of[label] == 0)
@@ -202,6 +207,7 @@ mlip_status validate(training *t, mlip_error *err)
         s->relative_error =
             sqrt(valid->squares[MLIP_FORCE] / valid->count[MLIP_FORCE]) / j->force_scale;
     s->usual_ridge = usual_ridge(t);
+    schedule_adjust_ridge(s, valid->squares[ridge_label(t)]);
     /* With nothing to validate on, the latest counts as the best. */
     const bool is_best =
         valid->n_frames == 0 || schedule_count_validation(&j->options.schedule, s, t->valid_loss);

@@ -26,6 +26,7 @@ static const struct {
     FIELD(plateau_share, 0), FIELD(running_norm, "usual_norm"), FIELD(relative_error, 0),
     FIELD(best_loss, 0), FIELD(best_epoch, 0), FIELD(n_stale, 0), FIELD(n_flat, 0),
     FIELD(pressure.per_atom, 0), FIELD(pressure.gpa, 0), FIELD(next_pressure_fit, 0), FIELD(usual_ridge, 0),
+    FIELD(lowest_squares, 0), FIELD(n_ridge_rises, 0),
     INTERVAL(squares.of[0]), INTERVAL(squares.of[1]), INTERVAL(squares.of[2]),
     INTERVAL(count.of[0]), INTERVAL(count.of[1]), INTERVAL(count.of[2]),
     INTERVAL(n_atoms), INTERVAL(seconds), INTERVAL(seconds_waited)};
