@@ -271,6 +271,16 @@ static void keep_value(config *c, const config_key *key, const char *name, json_
         store_field(c, key, value);
 }
 
+/* As keep_value, for one that no default may replace. */
+static void keep_given(config *c, const config_key *key, const char *name, json_t *value,
+                       const char *origin)
+{
+    keep_value(c, key, name, value);
+    json_object_set_new(c->origin, name, json_string_nocheck(origin));
+    if (key->given_offset)
+        *((bool *)c + key->given_offset) = true;
+}
+
 mlip_status config_set(config *c, const char *name, json_t *given, const char *origin,
                        mlip_error *err)
 {
@@ -279,10 +289,7 @@ mlip_status config_set(config *c, const char *name, json_t *given, const char *o
     scoped_text wanted = {0};
     json_t *value = parse_value(&key, given, &wanted);
     if (value) {
-        keep_value(c, &key, name, value);
-        json_object_set_new(c->origin, name, json_string_nocheck(origin));
-        if (key.given_offset)
-            *((bool *)c + key.given_offset) = true;
+        keep_given(c, &key, name, value, origin);
     } else {
         scoped_char *found = json_dumps(given, JSON_ENCODE_ANY);
         (void)fail(err, "%s: %s must be %s, not %.200s", origin,
@@ -332,10 +339,7 @@ static void keep_stored(config *c, const char *name, json_t *value, const char *
     if (json_object_get(c->origin, name) || find_key(name, "", &key, &(mlip_error){0}) != MLIP_OK ||
         (key.name && !key.is_chosen))
         return;
-    keep_value(c, &key, name, json_incref(value));
-    json_object_set_new(c->origin, name, json_string_nocheck(origin));
-    if (key.given_offset)
-        *((bool *)c + key.given_offset) = true;
+    keep_given(c, &key, name, json_incref(value), origin);
 }
 
 /* The values with which the keys that version 0.1.0 lacked do as it did. */
