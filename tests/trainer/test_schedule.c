@@ -73,11 +73,11 @@ static void cosines_plateaus_and_patience(void **state)
     assert_near(now.progress, 1, 0);
 }
 
-static double ridge_after(run_state *now, double valid_error)
+static double ridge_after(run_state *now, mlip_loss_form form, double valid_error)
 {
     schedule s = example;
     s.ridge = 2;
-    schedule_adjust_ridge(now, valid_error * valid_error);
+    schedule_adjust_ridge(now, form, valid_error * valid_error);
     return schedule_next_update(&s, now, 1).ridge;
 }
 
@@ -88,10 +88,12 @@ static void the_ridge_rises_while_the_error_is_above_its_lowest(void **state)
     static const double errors[] = {90, 70, 70.6, 70.8, 71, 70.5, 60, 60},
                         ridges[] = {16, 16, 16, 20, 25, 20, 16, 16};
     for (size_t i = 0; i < LENGTH(errors); i++)
-        assert_near(ridge_after(&now, errors[i]), ridges[i], 1e-14);
+        assert_near(ridge_after(&now, MLIP_SQUARED, errors[i]), ridges[i], 1e-14);
     for (int i = 0; i < 30; i++)
-        ridge_after(&now, 65);
-    assert_near(ridge_after(&now, 65), 16 * pow(1.25, 12), 1e-12);
+        ridge_after(&now, MLIP_SQUARED, 65);
+    assert_near(ridge_after(&now, MLIP_SQUARED, 65), 16 * pow(1.25, 12), 1e-12);
+    now.n_ridge_rises = 0;
+    assert_near(ridge_after(&now, MLIP_NORM, 65), 16, 0);
 }
 
 int main(void)

@@ -53,10 +53,11 @@ mlip_update schedule_next_update(const schedule *s, run_state *state, double gra
 }
 
 /* An error that has risen by 1% from its lowest shows that the model learns its frames by heart.
- * The rises end, since by then a still stronger ridge would cost more than it saves. */
-void schedule_adjust_ridge(run_state *state, double valid_squares)
+ * The rises end, since by then a still stronger ridge would cost more than it saves. A plain error
+ * gets none: its ridge is strong already, so a rise would lift the error, and call for the next. */
+void schedule_adjust_ridge(run_state *state, mlip_loss_form form, double valid_squares)
 {
-    const long most_rises = 12;
+    const long most_rises = is_plain_error(form) ? 0 : 12;
     if (state->lowest_squares == 0 || valid_squares < state->lowest_squares)
         state->lowest_squares = valid_squares;
     if (valid_squares > pow(1.01, 2) * state->lowest_squares)

@@ -19,7 +19,7 @@ by_label schedule_weights(const schedule *s, double progress);
 /* Counts a step. */
 mlip_update schedule_next_update(const schedule *s, run_state *state, double gradient_norm);
 /* Takes the sum of the squared errors that a validation found for the ridge's label. */
-void schedule_adjust_ridge(run_state *state, double valid_squares);
+void schedule_adjust_ridge(run_state *state, mlip_loss_form form, double valid_squares);
 /* Counts a validation, and says whether it is the best so far. Out of patience, it ends the run. */
 bool schedule_count_validation(const schedule *s, run_state *state, double valid_loss);
 

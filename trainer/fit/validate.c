@@ -207,7 +207,8 @@ mlip_status validate(training *t, mlip_error *err)
         s->relative_error =
             sqrt(valid->squares[MLIP_FORCE] / valid->count[MLIP_FORCE]) / j->force_scale;
     s->usual_ridge = usual_ridge(t);
-    schedule_adjust_ridge(s, valid->squares[ridge_label(t)]);
+    const int label = ridge_label(t);
+    schedule_adjust_ridge(s, j->options.loss.form[label], valid->squares[label]);
     /* With nothing to validate on, the latest counts as the best. */
     const bool is_best =
         valid->n_frames == 0 || schedule_count_validation(&j->options.schedule, s, t->valid_loss);
