@@ -43,6 +43,7 @@ PLOTTED_MINUTES = (0.25, 0.5, 1, 2, PLOTTED.minutes)
 class Result(NamedTuple):
     task: Task
     shape: dict[str, Any]
+    cores: int  # of the run, which may be a kept one
     energy: float  # meV/atom
     force: float  # meV/angstrom
 
@@ -64,7 +65,8 @@ def measure(ours: Ours, data: Path, runs: Path, task: Task) -> Result:
         ours.train(_file(data, task, task.train), out, *options, cores=CORES)
     errors = ours.errors(out / "model.bin", test)
     energy, force = (errors[f"{label}_{task.metric}"] for label in ("energy", "force"))
-    return Result(task, ours.info(out / "model.bin"), energy, force)
+    cores = json.loads((out / "summary.json").read_text())["threads"]
+    return Result(task, ours.info(out / "model.bin"), cores, energy, force)
 
 
 def _mace_options(shape: dict[str, Any]) -> list[str]:

@@ -57,12 +57,13 @@ def accuracy_table(results: list[Result]) -> str:
         task, shape = r.task, r.shape
         model = f"`{task.preset}`"
         if task.preset == "auto":
-            model += f": {shape['channels']} channels, l up to {shape['hidden_l']}"
+            model += ": {layers} layers, {channels} channels, l up to {hidden_l}".format(**shape)
         errors = task.metric.upper(), _number(r.energy), _number(r.force)
-        return f"{task.folder}, `{task.test}`", f"{task.minutes:g}", model, *errors, task.published
+        run = f"{task.folder}, `{task.test}`", f"{task.minutes:g}", str(r.cores), model
+        return *run, *errors, task.published
 
-    head = "Data | Minutes | Preset | Error | Energy, meV/atom | Force, meV/Å | Best published"
-    return _table(head, map(cells, results))
+    head = "Data | Minutes | Cores | Preset | Error | Energy, meV/atom | Force, meV/Å"
+    return _table(f"{head} | Best published", map(cells, results))
 
 
 def _markers(name: str) -> tuple[str, str]:
