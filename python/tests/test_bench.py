@@ -93,18 +93,18 @@ def test_a_finished_run_is_kept_and_never_sees_its_test_frames(accuracy, report,
     def train(frames, out, *options, cores):
         trained.append((frames.name, options, cores))
         out.mkdir(parents=True)
-        (out / "summary.json").touch()
+        (out / "summary.json").write_text('{"threads": 1}')
 
     def errors(_, frames):
         return {"energy_rmse": 0.25, "force_rmse": 30.0 if "600" in frames.name else 12.0}
 
     ours = SimpleNamespace(
-        train=train, errors=errors, info=lambda _: {"channels": 32, "hidden_l": 2}
+        train=train, errors=errors, info=lambda _: {"layers": 3, "channels": 32, "hidden_l": 2}
     )
     tasks = [task for task in accuracy.TASKS if task.folder == "3bpa"]
     results = [accuracy.measure(ours, tmp_path, tmp_path / "runs", task) for task in tasks]
     assert trained == [("train_300K.xyz.gz", ("--preset", "auto", "--max-time", "20m"), 2)]
     row = report.accuracy_table(results).splitlines()[-1]
-    assert "`test_600K` | 20 | `auto`: 32 channels, l up to 2 | RMSE | 0.250 | 30.0 |" in row
+    assert "600K` | 20 | 1 | `auto`: 3 layers, 32 channels, l up to 2 | RMSE | 0.250 | 30.0 |" in row
     with pytest.raises(SystemExit, match="has no test.xyz"):
         accuracy.measure(ours, tmp_path, tmp_path / "runs", accuracy.TASKS[0])
