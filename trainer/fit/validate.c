@@ -167,19 +167,13 @@ static mlip_status fit_pressure_offset(training *t, mlip_error *err)
     return status;
 }
 
-static int ridge_label(const training *t)
-{
-    return t->job->options.schedule.first_weights.of[MLIP_FORCE] > 0 ? MLIP_FORCE : MLIP_ENERGY;
-}
-
 /* If the weights are drawn with a variance of 1 and n labels have a noise s, the likeliest weights
  * minimise mean(error^2) + (s^2 / n) sum(weight^2). Here s^2 is the part of the validation error
  * that the training frames lack, so that a model is held back only once it learns them by heart. */
-static double usual_ridge(const training *t)
+static double usual_ridge(const training *t, int label)
 {
     const job *j = t->job;
     const by_label weights = schedule_weights(&j->options.schedule, t->state.progress);
-    const int label = ridge_label(t);
     const logging_interval *train = &t->state.interval;
     const double n_labels = label == MLIP_FORCE ? 3 * j->train.n_force_atoms : j->train.n_energies;
     if (t->valid.squares[label] == 0 || train->count.of[label] == 0)
@@ -206,8 +200,9 @@ mlip_status validate(training *t, mlip_error *err)
     if (valid->count[MLIP_FORCE] > 0 && j->force_scale > 0)
         s->relative_error =
             sqrt(valid->squares[MLIP_FORCE] / valid->count[MLIP_FORCE]) / j->force_scale;
-    s->usual_ridge = usual_ridge(t);
-    const int label = ridge_label(t);
+    const int label =
+        j->options.schedule.first_weights.of[MLIP_FORCE] > 0 ? MLIP_FORCE : MLIP_ENERGY;
+    s->usual_ridge = usual_ridge(t, label);
     schedule_adjust_ridge(s, j->options.loss.form[label], valid->squares[label]);
     /* With nothing to validate on, the latest counts as the best. */
     const bool is_best =
