@@ -105,8 +105,7 @@ def test_a_finished_run_is_kept_and_never_sees_its_test_frames(accuracy, report,
     results = [accuracy.measure(ours, tmp_path, tmp_path / "runs", task) for task in tasks]
     assert trained == [("train_300K.xyz.gz", ("--preset", "auto", "--max-time", "20m"), 2)]
     row = report.accuracy_table(results).splitlines()[-1]
-    assert (
-        "600K` | 20 | 1 | `auto`: 3 layers, 32 channels, l up to 2 | RMSE | 0.250 | 30.0 |" in row
-    )
+    model = "`auto`: 3 layers, 32 channels, l up to 2"
+    assert f"`test_600K` | 20 | 1 | {model} | RMSE | 0.250 | 30.0 |" in row
     with pytest.raises(SystemExit, match="has no test.xyz"):
         accuracy.measure(ours, tmp_path, tmp_path / "runs", accuracy.TASKS[0])
