@@ -24,7 +24,7 @@ add_dependencies(mlip-internal mlip-generated)
 
 file(GLOB sources CONFIGURE_DEPENDS geometry/*.c settings/*.c program/*.c architectures/*.c engine/*.c train/*.c)
 list(FILTER sources EXCLUDE REGEX /checkpoint\\.c$)
-add_library(mlip-core STATIC ${sources} cpu/cpu.c model/model.c)
+add_library(mlip-core STATIC ${sources} cpu/cpu.c model/model.c model/ranges.c)
 set_target_properties(mlip-core PROPERTIES OUTPUT_NAME mlip)
 target_include_directories(mlip-core PUBLIC include)
 target_compile_definitions(mlip-core PRIVATE MLIP_VERSION="${PROJECT_VERSION}")
@@ -32,8 +32,8 @@ target_link_libraries(mlip-core PRIVATE mlip-internal OpenMP::OpenMP_C Threads::
 # A crew's threads outlive the engines, so a library that holds their code is never unloaded.
 target_link_options(mlip-core INTERFACE LINKER:-z,nodelete)
 if(NOT MLIP_ENGINE_ONLY)
-  target_sources(mlip-core PRIVATE model/json.c model/file.c model/output.c model/safetensors.c
-    train/checkpoint.c ../support/output_file.c)
+  target_sources(mlip-core PRIVATE model/json.c model/file.c model/output.c model/ranges_json.c
+    model/safetensors.c train/checkpoint.c ../support/output_file.c)
   target_link_libraries(mlip-core PRIVATE mlip::jansson mlip::z)
 
   # libmlip.so, which is installed, and which the Python package carries.

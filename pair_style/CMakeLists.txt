@@ -23,7 +23,7 @@ else()
 endif()
 
 add_library(mlip-pair OBJECT halo.cpp neighbours.cpp pair_mlip.cpp pair_mlip_checks.cpp
-  pair_mlip_step.cpp potential.cpp)
+  pair_mlip_step.cpp pair_mlip_watch.cpp potential.cpp)
 set_source_files_properties(pair_mlip_checks.cpp PROPERTIES COMPILE_OPTIONS -fno-access-control)
 target_link_libraries(mlip-pair PUBLIC mlip-core lammps-headers)
 

@@ -19,7 +19,7 @@ using namespace mlip_lammps;
 static bool is_keyword(const std::string &word)
 {
     return word == "device" || word == "precision" || word == "threads" ||
-           word == "reference_energies";
+           word == "reference_energies" || word == "extrapolation";
 }
 
 PairMlip::PairMlip(LAMMPS *lammps) : Pair(lammps)
@@ -86,14 +86,16 @@ Settings PairMlip::read_settings(int count, char **words)
         const std::string keyword = words[i];
         if (!is_keyword(keyword))
             error->all(FLERR, "pair_style mlip: unknown keyword '" + keyword +
-                                  "'; after the model files come device, precision, threads or "
-                                  "reference_energies");
+                                  "'; after the model files come device, precision, threads, "
+                                  "reference_energies or extrapolation");
         if (i + 1 == count)
             error->all(FLERR, "pair_style mlip: " + keyword + " needs a value");
         if (keyword == "threads")
             chosen.threads = utils::inumeric(FLERR, words[i + 1], false, lmp);
         else if (keyword == "reference_energies")
             chosen.has_reference_energies = utils::logical(FLERR, words[i + 1], false, lmp);
+        else if (keyword == "extrapolation")
+            chosen.extrapolation = words[i + 1];
         else
             (keyword == "device" ? chosen.device : chosen.precision) = words[i + 1];
     }
@@ -154,6 +156,7 @@ void PairMlip::settings(int count, char **words)
     // Hybrid copies these now, and nothing checks a message against them later.
     comm_reverse = comm_forward;
     comm_reverse_off = comm_forward;
+    start_watch(chosen.extrapolation);
 }
 
 void PairMlip::coeff(int count, char **words)
@@ -199,6 +202,7 @@ void PairMlip::init_style()
     std::fill_n(cutsq[0], (atom->ntypes + 1) * (atom->ntypes + 1), 0.0); // for check_hybrid
     lists_built = -1;
     has_started = false;
+    watched = {};
 }
 
 double PairMlip::init_one(int i, int j)
@@ -220,7 +224,7 @@ double PairMlip::memory_usage()
 {
     size_t bytes =
         sizeof(double) * (atom_force.capacity() + atom_energy.capacity() + atom_virial.capacity() +
-                          centroid_virial.capacity() + deviation.capacity()) +
+                          centroid_virial.capacity() + deviation.capacity() + grade.capacity()) +
         sizeof(int32_t) * sender.capacity() + sizeof(int64_t) * first_pair.capacity();
     for (const Potential &potential : committee)
         bytes += potential.describe().bytes;
@@ -234,19 +238,25 @@ void *PairMlip::extract(const char *name, int &dimension)
         return static_cast<void *>(scale);
     }
     dimension = 0;
+    if (std::string(name) == "grade_flag")
+        return &wants_grade;
     return std::string(name) == "deviation_flag" ? &wants_deviation : nullptr;
 }
 
 void *PairMlip::extract_peratom(const char *name, int &columns)
 {
     columns = 0;
-    if (std::string(name) != "deviation")
+    const std::string field = name;
+    if (field != "deviation" && field != "grade")
         return nullptr;
-    if (committee.size() < 2)
+    if (field == "deviation" && committee.size() < 2)
         error->all(FLERR, "pair_style mlip: a deviation needs several models");
+    if (field == "grade" && (committee.empty() || !committee[0].has_grade()))
+        error->all(FLERR, "pair_style mlip: the model has no grade");
+    std::vector<double> &values = field == "grade" ? grade : deviation;
     // Before a run, fix pair asks only for the shape.
-    if (update->whichflag && deviation.empty())
-        error->all(FLERR, "pair_style mlip: the deviation was not asked for; use 'deviation 1' in "
-                          "fix pair, and define that again after each pair_style");
-    return deviation.data();
+    if (update->whichflag && values.empty())
+        error->all(FLERR, "pair_style mlip: the " + field + " was not asked for; use '" + field +
+                              " 1' in fix pair, and define that again after each pair_style");
+    return values.data();
 }

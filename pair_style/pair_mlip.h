@@ -32,9 +32,11 @@ class PairMlip : public LAMMPS_NS::Pair
     void init_style() override;
     double init_one(int i, int j) override;
     void compute(int eflag, int vflag) override;
+    void finish() override;
     double memory_usage() override;
 
-    // For fix pair: the field "deviation", and its trigger. For fix adapt and its kin: "scale".
+    // For fix pair: the fields "grade" and "deviation", and their triggers. For fix adapt and its
+    // kin: "scale".
     void *extract(const char *name, int &dimension) override;
     void *extract_peratom(const char *name, int &columns) override;
 
@@ -73,11 +75,17 @@ class PairMlip : public LAMMPS_NS::Pair
     // pair_mlip_step.cpp: the forces
     void choose_precision();
     void reserve_centroid_rows(int vflag);
-    bool evaluate(Potential &potential, const mlip_result &result);
+    bool evaluate(Potential &potential, const mlip_result &result, double *grades);
     bool is_in_trial() const;
     void tally(double factor, double energy, const double sums[6]);
     void find_deviation();
     void log_memory();
+
+    // pair_mlip_watch.cpp: whether the atoms are within the training data
+    void start_watch(const std::string &action);
+    bool is_watch_due() const;
+    void watch();
+    void report_far_atom(double largest, int rank);
 
     std::vector<Potential> committee; // the first moves the atoms
     bool has_types = false;
@@ -96,7 +104,17 @@ class PairMlip : public LAMMPS_NS::Pair
     std::vector<int32_t> sender;     // [n_pairs], among atoms and ghosts
     std::vector<double> atom_force, atom_energy, atom_virial, centroid_virial;
 
-    int wants_deviation = 0;
+    // Since the last run ended. The atoms are this rank's, and count once at each look.
+    struct Watched {
+        LAMMPS_NS::bigint last_step = -1, n_looks = 0, n_far_looks = 0;
+        LAMMPS_NS::bigint n_atoms = 0, n_outside = 0, n_far = 0;
+        double largest = 0;
+    };
+    bool watches = false, stops_outside = false;
+    Watched watched;
+    std::vector<double> grade; // of each atom; empty unless this step has found it
+
+    int wants_grade = 0, wants_deviation = 0;
     std::vector<double> deviation; // of each atom's force, in LAMMPS's units
 };
 

@@ -63,7 +63,7 @@ bool PairMlip::is_in_trial() const
 }
 
 // Returns false for a trial that has to be rejected.
-bool PairMlip::evaluate(Potential &potential, const mlip_result &result)
+bool PairMlip::evaluate(Potential &potential, const mlip_result &result, double *grades)
 {
     mlip_system system{};
     system.n_atoms = atom->nlocal;
@@ -75,7 +75,7 @@ bool PairMlip::evaluate(Potential &potential, const mlip_result &result)
     system.halo = &halo;
     mlip_error err;
     const mlip_status status =
-        potential.evaluate(system, atom->type, atom->mask, pairs_version, result, err);
+        potential.evaluate(system, atom->type, atom->mask, pairs_version, result, grades, err);
     if (status == MLIP_OK ||
         ((status == MLIP_ERROR_OVERLAP || status == MLIP_ERROR_NOT_FINITE) && is_in_trial()))
         return status == MLIP_OK;
@@ -124,7 +124,7 @@ void PairMlip::find_deviation()
     mlip_result result{};
     result.force = force.data();
     for (size_t k = 1; k < committee.size(); k++) {
-        evaluate(committee[k], result);
+        evaluate(committee[k], result, nullptr);
         for (size_t i = 0; i < 3 * n_atoms; i++) {
             sum[i] += force[i] - atom_force[i];
             deviation[i / 3] += std::pow(force[i] - atom_force[i], 2);
@@ -171,10 +171,13 @@ void PairMlip::compute(int eflag, int vflag)
     result.atom_virial = room(atom_virial, vflag_atom, 6 * rows);
     result.centroid_virial = room(centroid_virial, cvflag_atom, 9 * rows);
     const double factor = energy_unit * common_scale();
-    if (evaluate(committee[0], result))
+    const bool looks = is_watch_due();
+    if (evaluate(committee[0], result, room(grade, looks || wants_grade, rows)))
         tally(factor, energy, sums);
     else
         eng_vdwl = forbidden_energy;
+    if (looks)
+        watch();
 
     deviation.clear();
     if (wants_deviation)

@@ -112,7 +112,7 @@ mlip_status Potential::energy_alone(int n_atoms, const int *type, const double *
 }
 
 mlip_status Potential::evaluate(mlip_system system, const int *type, const int *mask,
-                                long pairs_version, const mlip_result &result, mlip_error &err)
+                                long pairs_version, const mlip_result &result, double *grade, mlip_error &err)
 {
     mlip_status status = find_zeros(err);
     if (status != MLIP_OK)
@@ -125,7 +125,7 @@ mlip_status Potential::evaluate(mlip_system system, const int *type, const int *
     system.element = element.data();
     system.same_pairs = last_pairs == pairs_version;
     last_pairs = pairs_version;
-    status = mlip_evaluate(engine.get(), &system, &result, &err);
+    status = mlip_evaluate_graded(engine.get(), &system, &result, grade, &err);
     if (settings.has_reference_energies)
         return status;
     for (int32_t i = 0; i < system.n_atoms; i++) {

@@ -13,6 +13,7 @@ namespace mlip_lammps
 
 // The keywords of pair_style. An empty word leaves the choice to the library.
 struct Settings {
+    std::string extrapolation = "warn";
     std::string device, precision;
     int threads = 0, node_rank = 0;
     bool has_reference_energies = true; // otherwise an atom that is alone has no energy
@@ -36,8 +37,9 @@ class Potential
     std::string map_types(const std::vector<std::string> &symbols);
 
     // Fills in the system's elements, and whether it has the pairs of this model's last call.
+    // `grade` may be null.
     mlip_status evaluate(mlip_system system, const int *type, const int *mask, long pairs_version,
-                         const mlip_result &result, mlip_error &err);
+                         const mlip_result &result, double *grade, mlip_error &err);
 
     // In eV, of atoms that have nothing around them. Needs no other rank.
     mlip_status energy_alone(int n_atoms, const int *type, const double *position, double &energy,
@@ -46,6 +48,10 @@ class Potential
     bool is_mapped(int type) const
     {
         return element_of_type[type] != MLIP_ABSENT;
+    }
+    bool has_grade() const
+    {
+        return mlip_model_has_grade(model.get());
     }
     double cutoff() const
     {

@@ -1,6 +1,6 @@
 add_library(test-support STATIC
   oracle/angular.c oracle/m3gnet.c oracle/mace.c oracle/nequip.c oracle/oracle.c oracle/painn.c
-  oracle/radial.c support/cases.c support/files.c support/structure.c)
+  oracle/radial.c oracle/wall.c support/cases.c support/files.c support/structure.c)
 target_include_directories(test-support PUBLIC .)
 target_link_libraries(test-support PUBLIC mlip-internal mlip-trainer mlip::cmocka)
 find_program(MLIP_MPIEXEC NAMES mpiexec mpirun REQUIRED)
@@ -35,7 +35,7 @@ foreach(set ${MLIP_INSTRUCTION_SETS})
   endif()
 endforeach()
 
-foreach(name physics engine gradients dipole soap)
+foreach(name physics engine wall gradients dipole soap)
   mlip_test_program(core ${name})
   foreach(set ${MLIP_INSTRUCTION_SETS})
     if(MLIP_CAN_RUN_${set})

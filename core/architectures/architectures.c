@@ -44,15 +44,13 @@ static void declare_energy_terms(mlip_program *program, const mlip_settings *s)
         program->zbl =
             (mlip_zbl){.power = s->zbl_power ? s->zbl_power : s->envelope_power,
                        .longest_reach = s->zbl_reach == MLIP_REACH_RADII ? INFINITY : s->cutoff,
-                       .scale = c[0],
-                       .share = {c[3], c[4], c[5], c[6]},
-                       .decay = {c[7], c[8], c[9], c[10]}};
+                       .form = {c[0], {c[3], c[4], c[5], c[6]}, {c[7], c[8], c[9], c[10]}}};
     for (int i = 0; i < s->n_elements; i++) {
         const int z = s->atomic_number[i];
         const double radius =
             s->zbl_reach == MLIP_REACH_CUTOFF ? s->cutoff : mlip_element_radius(s, i);
         program->species[i] =
-            (mlip_species){s->reference_energy[i], z, pow(z, c[2]) / c[1], radius};
+            (mlip_species){s->reference_energy[i], {z, pow(z, c[2]) / c[1]}, radius};
     }
 }
 

@@ -7,6 +7,13 @@ void mlip_enter_layer(mlip_builder *b, int layer)
     snprintf(b->scope, sizeof b->scope, "layer%d.", layer % 100);
 }
 
+/* Channels are mixtures of one another, so a few tell nearly as much as all. */
+void mlip_leave_layer(mlip_builder *b, const mlip_settings *s, mlip_tensor h)
+{
+    enum { MAX_FEATURES = 96 };
+    mlip_record(b, h, MAX_FEATURES / s->layers);
+}
+
 mlip_tensor mlip_dense(mlip_builder *b, mlip_tensor x, int width, const char *name)
 {
     return mlip_linear(b, x, (mlip_linear_options){.name = name, .irreps = mlip_only(width, 0)});

@@ -5,6 +5,8 @@
 #include "program/builder.h"
 
 void mlip_enter_layer(mlip_builder *b, int layer); /* names the weights that follow */
+/* Gives the grade the layer's scalars. */
+void mlip_leave_layer(mlip_builder *b, const mlip_settings *s, mlip_tensor h);
 
 mlip_tensor mlip_dense(mlip_builder *b, mlip_tensor x, int width, const char *name);
 mlip_tensor mlip_affine(mlip_builder *b, mlip_tensor x, int width,

@@ -188,6 +188,7 @@ mlip_tensor mlip_build_m3gnet(mlip_builder *b, const mlip_settings *s)
     for (int i = 0; i < s->layers; i++) {
         mlip_enter_layer(b, i);
         block(b, s, &v, &e);
+        mlip_leave_layer(b, s, v);
     }
     mlip_add_to_target(b, s, readout(b, s, v));
     return v;

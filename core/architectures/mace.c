@@ -77,6 +77,7 @@ mlip_tensor mlip_build_mace(mlip_builder *b, const mlip_settings *s)
         mlip_enter_layer(b, i);
         h = layer(b, s, h, basis, is_last ? 0 : s->hidden_l,
                   i > 0 || s->first_block == MLIP_BLOCK_RESIDUAL);
+        mlip_leave_layer(b, s, h);
         mlip_add_to_target(b, s,
                            is_last ? mlip_readout(b, s, h, false) : mlip_dense(b, h, 1, "readout"));
     }

@@ -109,6 +109,7 @@ mlip_tensor mlip_build_nequip(mlip_builder *b, const mlip_settings *s)
     for (int i = 0; i < s->layers; i++) {
         mlip_enter_layer(b, i);
         h = layer(b, s, h, basis, useful_features(s, s->layers - 1 - i));
+        mlip_leave_layer(b, s, h);
     }
     mlip_add_to_target(b, s, mlip_scale_by_element(b, mlip_readout(b, s, h, false), "scale"));
     return h;

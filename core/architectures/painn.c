@@ -68,6 +68,7 @@ mlip_tensor mlip_build_painn(mlip_builder *b, const mlip_settings *s)
         mlip_enter_layer(b, i);
         h = mixing(b, s, message(b, s, h, basis),
                    i < s->layers - 1 || s->target == MLIP_TARGET_DIPOLE);
+        mlip_leave_layer(b, s, h.q);
     }
     mlip_add_to_target(b, s, mlip_readout(b, s, h.q, true));
     return mlip_join(h.q, h.mu);

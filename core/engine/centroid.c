@@ -78,11 +78,12 @@ static bool can_go_on(mlip_status status)
 }
 
 static mlip_status run_four_times(mlip_engine *engine, moments *m, const mlip_system *system,
-                                  mlip_result result, mlip_error *err)
+                                  mlip_request request, mlip_error *err)
 {
+    mlip_result *result = &request.result;
     double *moment = m->force + 3 * ((size_t)system->n_atoms + (size_t)system->n_ghosts);
-    result.force = result.force ? result.force : m->force;
-    const mlip_status status = mlip_evaluate_once(engine, system, NULL, &result, err);
+    result->force = result->force ? result->force : m->force;
+    const mlip_status status = mlip_evaluate_once(engine, system, &request, err);
     if (m->lacks_memory)
         return mlip_out_of_memory(err);
     if (!can_go_on(status))
@@ -93,21 +94,21 @@ static mlip_status run_four_times(mlip_engine *engine, moments *m, const mlip_sy
         set_axis(m, axis);
         mlip_error cause;
         const mlip_status later =
-            mlip_evaluate_once(engine, &again, m->x, &(mlip_result){.force = moment}, &cause);
+            mlip_evaluate_once(engine, &again, &(mlip_request){.result.force = moment, .atom_seed = m->x}, &cause);
         if (!can_go_on(later))
             return mlip_fail(err, later, "%s", cause.message);
         for (int64_t k = 0; k < 3 * (int64_t)system->n_atoms; k++)
-            result.centroid_virial[9 * (k / 3) + 3 * axis + k % 3] =
-                m->x[k / 3] * result.force[k] - moment[k];
+            result->centroid_virial[9 * (k / 3) + 3 * axis + k % 3] =
+                m->x[k / 3] * result->force[k] - moment[k];
     }
     return status;
 }
 
 mlip_status mlip_evaluate_centroid(mlip_engine *engine, const mlip_system *system,
-                                   const mlip_result *result, mlip_error *err)
+                                   const mlip_request *request, mlip_error *err)
 {
     if (system->n_atoms < 0 || system->n_ghosts < 0 || !system->first_pair)
-        return mlip_evaluate_once(engine, system, NULL, result, err); /* which says what is wrong */
+        return mlip_evaluate_once(engine, system, request, err); /* which says what is wrong */
     if (mlip_has_shifts(system))
         return mlip_fail(err, MLIP_ERROR_INPUT,
                          "the centroid virial needs periodic images as ghosts, not as shifts");
@@ -123,7 +124,7 @@ mlip_status mlip_evaluate_centroid(mlip_engine *engine, const mlip_system *syste
                            system->halo->n_border};
         wrapped.halo = &halo;
     }
-    const mlip_status status = m.x && m.force ? run_four_times(engine, &m, &wrapped, *result, err)
+    const mlip_status status = m.x && m.force ? run_four_times(engine, &m, &wrapped, *request, err)
                                               : mlip_out_of_memory(err);
     free(m.x);
     free(m.force);

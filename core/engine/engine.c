@@ -41,11 +41,15 @@ static mlip_status set_up(mlip_engine *engine, const mlip_model *model, const ml
         mlip_plan_create(engine->program, (mlip_run)run, &engine->plan[run]);
     MLIP_TRY(mlip_weights_load(engine, model, err));
 
-    /* A table maker would not follow the weights in training. */
-    if (is_double || !model->settings.double_intervals || engine->mode == MLIP_TRAINS)
+    /* A fit is of the network alone, and a table maker would not follow its weights. */
+    if (engine->mode == MLIP_TRAINS)
+        return MLIP_OK;
+    MLIP_TRY(mlip_beyond_load(engine, model, err));
+    if (is_double || !model->settings.double_intervals)
         return MLIP_OK;
     mlip_model same_knots = *model;
     same_knots.settings.double_intervals = 0;
+    same_knots.grade = NULL;
     const mlip_options precise = {
         .device = "cpu", .precision = "double", .threads = engine->backend->workers};
     return mlip_engine_create(&same_knots, &precise, &engine->tables.maker, err);
@@ -91,6 +95,9 @@ void mlip_engine_destroy(mlip_engine **engine)
     free(e->tables.is_live.at);
     free(e->tables.sample.at);
     free(e->tables.scratch.at);
+    free(e->beyond.host_element.at);
+    free(e->beyond.host_pair.at);
+    free(e->beyond.host_copy.at);
     free(e->worker);
     free(e->program);
     free(e);

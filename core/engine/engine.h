@@ -4,6 +4,7 @@
 
 #include "engine/memory.h"
 #include "mlip/profile.h"
+#include "mlip/ranges.h"
 #include "program/plan.h"
 #include "support/array.h"
 
@@ -58,6 +59,7 @@ typedef struct {
     bool has_pairs;        /* its pairs are checked and staged */
     mlip_graph_args args;  /* as kernels see it */
     const double *centred; /* see mlip_op_args; only if the program has_moments */
+    void *features;        /* likewise; only if this call wants them */
     MLIP_ARRAY(int32_t) host_first_edge;
     MLIP_ARRAY(double) host_centred;
     int64_t n_edges, max_edges; /* of all atoms, and of any one */
@@ -65,6 +67,16 @@ typedef struct {
     mlip_buffer overlaps, first_edge, edge, edge_adjoint, atom_output[MLIP_N_OUTPUTS], atom_virial;
     mlip_halo_stage halo_stage;
 } mlip_graph;
+
+/* The wall and the grade. An engine that trains has neither. */
+typedef struct {
+    mlip_wall wall, host_wall; /* with the back end's arrays, and with these two */
+    MLIP_ARRAY(mlip_wall_element) host_element;
+    MLIP_ARRAY(mlip_wall_pair) host_pair;
+    MLIP_ARRAY(double) host_copy;
+    mlip_buffer element, pair, blend;
+    mlip_buffer map, features, mapped, grade; /* the map is empty if the model has no grade */
+} mlip_beyond;
 
 typedef struct {
     mlip_profile *profile; /* NULL unless one is being taken */
@@ -88,6 +100,7 @@ struct mlip_engine {
     mlip_engine_weights weights;
     mlip_graph graph;
     mlip_tables tables;
+    mlip_beyond beyond;
     mlip_profiler profiler;
 };
 
@@ -177,18 +190,30 @@ mlip_status mlip_weights_upload(mlip_engine *engine, const mlip_model *model, vo
 mlip_status mlip_weights_download(mlip_engine *engine, const void *from, mlip_model *model,
                                   mlip_error *err);
 
+/* ---- beyond.c ---- */
+
+mlip_status mlip_beyond_load(mlip_engine *engine, const mlip_model *model, mlip_error *err);
+void mlip_beyond_reserve(mlip_engine *engine, const mlip_findings *wanted); /* before a run */
+mlip_status mlip_beyond_report(mlip_engine *engine, const mlip_findings *wanted, mlip_error *err);
+
 /* ---- evaluate.c, centroid.c ---- */
 
-/* Leaves the outputs, and forces and virials if the run finds them, in the first worker's sums.
- * `atom_seed` is as in mlip_seeds, but on the host; it may be NULL. */
+/* All zeros asks for nothing. */
+typedef struct {
+    mlip_result result;
+    mlip_findings findings;
+    const double *atom_seed; /* as in mlip_seeds, but on the host */
+} mlip_request;
+
+/* Leaves the outputs, and forces and virials if the run finds them, in the first worker's sums. */
 mlip_status mlip_predict(mlip_engine *engine, const mlip_system *system, mlip_run run,
-                         bool per_atom_virial, const double *atom_seed, mlip_error *err);
+                         const mlip_request *request, mlip_error *err);
 
 /* mlip_evaluate, without the centroid virial and with it. */
 mlip_status mlip_evaluate_once(mlip_engine *engine, const mlip_system *system,
-                               const double *atom_seed, const mlip_result *result, mlip_error *err);
+                               const mlip_request *request, mlip_error *err);
 mlip_status mlip_evaluate_centroid(mlip_engine *engine, const mlip_system *system,
-                                   const mlip_result *result, mlip_error *err);
+const mlip_request *request, mlip_error *err);
 
 /* ---- profile.c ---- */
 

@@ -33,8 +33,7 @@ static mlip_status report_bad_pair(const mlip_system *system, const int32_t pair
 }
 
 /* All at once, so that a refusal can give the whole size. */
-static mlip_status reserve_for_edges(mlip_engine *engine, mlip_run run, size_t n_sums,
-                                     bool per_atom_virial, mlip_error *err)
+static mlip_status reserve_for_edges(mlip_engine *engine, mlip_run run, size_t n_sums, const mlip_request *request, mlip_error *err)
 {
     mlip_pool *pool = &engine->pool;
     mlip_graph *g = &engine->graph;
@@ -44,12 +43,13 @@ static mlip_status reserve_for_edges(mlip_engine *engine, mlip_run run, size_t n
     for (int w = 0; w < engine->backend->workers; w++)
         mlip_reserve(pool, &engine->worker[w].sums, n_sums * sizeof(double));
     const size_t virials = 6 * sizeof(double) * (size_t)g->system.n_atoms;
-    g->args.atom_virial = per_atom_virial ? mlip_reserve(pool, &g->atom_virial, virials) : NULL;
+    g->args.atom_virial = request->result.atom_virial ? mlip_reserve(pool, &g->atom_virial, virials) : NULL;
+    mlip_beyond_reserve(engine, &request->findings);
     return mlip_engine_reserve(engine, run, err);
 }
 
 mlip_status mlip_predict(mlip_engine *engine, const mlip_system *system, mlip_run run,
-                         bool per_atom_virial, const double *atom_seed, mlip_error *err)
+                         const mlip_request *request, mlip_error *err)
 {
     int32_t overlap[2];
     if (run == MLIP_RUN_FORCES && !engine->program->has_forces)
@@ -63,9 +63,9 @@ mlip_status mlip_predict(mlip_engine *engine, const mlip_system *system, mlip_ru
                             .count = n_frame_sums +
                                      3 * ((size_t)system->n_atoms + (size_t)system->n_ghosts),
                             .is_double = true};
-    const mlip_seeds seeds = {.atom = mlip_stage(&engine->pool, &engine->graph.atom_seed, atom_seed,
+    const mlip_seeds seeds = {.atom = mlip_stage(&engine->pool, &engine->graph.atom_seed, request->atom_seed,
                                                  (size_t)system->n_atoms * sizeof(double), false)};
-    MLIP_TRY(reserve_for_edges(engine, run, sums.count, per_atom_virial, err));
+    MLIP_TRY(reserve_for_edges(engine, run, sums.count, request, err));
     mlip_graph_launch(engine, MLIP_KERNEL_form_edges, seeds);
     mlip_profile_mark(engine, "edges", false);
     mlip_engine_run(engine, run, seeds);
@@ -120,12 +120,13 @@ static int32_t first_not_finite(const double *values, int32_t n_atoms, size_t pe
 }
 
 mlip_status mlip_evaluate_once(mlip_engine *engine, const mlip_system *system,
-                               const double *atom_seed, const mlip_result *result, mlip_error *err)
+                               const mlip_request *request, mlip_error *err)
 {
+    const mlip_result *result = &request->result;
     const bool goes_back = result->force || result->virial || result->atom_virial;
     const mlip_run run = goes_back ? MLIP_RUN_FORCES : MLIP_RUN_ENERGY;
     const mlip_status status =
-        mlip_predict(engine, system, run, result->atom_virial, atom_seed, err);
+        mlip_predict(engine, system, run, request, err);
     if (status != MLIP_OK && status != MLIP_ERROR_OVERLAP && status != MLIP_ERROR_NOT_FINITE)
         return status;
 
@@ -135,6 +136,7 @@ mlip_status mlip_evaluate_once(mlip_engine *engine, const mlip_system *system,
     download(engine, result->atom_energy, found->output[MLIP_OUTPUT_ENERGY].of_atom, n_atoms);
     download(engine, result->atom_virial, found->atom_virial, 6 * n_atoms);
     download(engine, result->force, found->force, 3 * (n_atoms + (size_t)system->n_ghosts));
+    MLIP_TRY(mlip_beyond_report(engine, &request->findings, err));
     MLIP_TRY(engine->backend->finish(engine->backend, err));
     const mlip_rows forces = {
         .data = result->force, .is_double = true, .lines = 1, .count = 3, .stride = 3};
@@ -150,9 +152,24 @@ mlip_status mlip_evaluate_once(mlip_engine *engine, const mlip_system *system,
     return MLIP_ERROR_NOT_FINITE;
 }
 
+mlip_status mlip_survey(mlip_engine *engine, const mlip_system *system, const mlip_result *result,
+                        const mlip_findings *findings, mlip_error *err)
+{
+    if (findings->grade && !engine->beyond.map.data)
+        return mlip_fail(err, MLIP_ERROR_INPUT, "the model has no grade");
+    const mlip_request request = {*result, *findings, NULL};
+    return result->centroid_virial ? mlip_evaluate_centroid(engine, system, &request, err)
+                                   : mlip_evaluate_once(engine, system, &request, err);
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): it is filled through the findings */
+mlip_status mlip_evaluate_graded(mlip_engine *engine, const mlip_system *system, const mlip_result *result, double *grade, mlip_error *err)
+{
+    return mlip_survey(engine, system, result, &(mlip_findings){.grade = grade}, err);
+}
+
 mlip_status mlip_evaluate(mlip_engine *engine, const mlip_system *system, const mlip_result *result,
                           mlip_error *err)
 {
-    return result->centroid_virial ? mlip_evaluate_centroid(engine, system, result, err)
-                                   : mlip_evaluate_once(engine, system, NULL, result, err);
+    return mlip_evaluate_graded(engine, system, result, NULL, err);
 }

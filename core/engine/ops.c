@@ -135,6 +135,8 @@ static void launch_op(const mlip_tile *tile, int index, bool backward)
         .seed = tile->seeds->output[op->output],
         .atom_seed = tile->seeds->atom,
         .frame = graph->frame,
+        .blend = graph->blend,
+        .features = engine->graph.features,
     };
     const int n_blocks = op->n_in - op->reads_table;
     for (int i = 0; i < n_blocks; i++) {
@@ -171,6 +173,8 @@ void mlip_tile_run(const mlip_tile *tile, const mlip_step *step)
     }
     const mlip_op *op = &tile->engine->program->op[step->target];
     const bool backward = step->kind == MLIP_STEP_BACKWARD;
+    if (op->kind == MLIP_OP_record && !tile->engine->graph.features)
+        return;
     if (op->kind != MLIP_OP_linear) {
         launch_op(tile, step->target, backward);
         return;

@@ -31,25 +31,20 @@ static void use_all_intervals(mlip_tables *t, const mlip_grid *grid, size_t n_pa
 }
 
 /* A device may round a length differently, so a length near a knot takes both intervals. */
-static void use_touched_intervals(const mlip_system *s, double cutoff, mlip_tables *t,
-                                  const mlip_grid *grid)
+static void use_touched_intervals(mlip_engine *engine, const mlip_system *s, const mlip_grid *grid)
 {
     const double margin = 1e-9;
-    const mlip_graph_args on_host = {.position = s->position,
-                                     .cell = s->cell,
-                                     .element = s->element,
-                                     .frame = s->frame,
-                                     .sender = s->sender,
-                                     .shift = s->shift,
-                                     .cutoff = cutoff + margin};
+    const mlip_graph_args on_host = mlip_pairs_on_host(s, engine->settings.cutoff + margin);
     for (int32_t i = 0; i < s->n_atoms; i++)
         for (int64_t pair = s->first_pair[i]; pair < s->first_pair[i + 1]; pair++) {
             double vector[3], length2;
             if (s->element[i] < 0 || !pair_in_reach(&on_host, i, pair, vector, &length2))
                 continue;
+            const int32_t own = s->element[i], other = s->element[s->sender[pair]];
+            const double seen = seen_length(&engine->beyond.host_wall, own, other, sqrt(length2)).value;
             for (int sign = -1; sign <= 1; sign += 2) {
-                const double length = sqrt(length2) + sign * margin;
-                t->row.at[grid_entry(grid, s->element[i], s->element[s->sender[pair]], length,
+                const double length = seen + sign * margin;
+                engine->tables.row.at[grid_entry(grid, own, other, length,
                                      place_on_grid(grid, length).interval)] = true;
             }
         }
@@ -134,7 +129,7 @@ static mlip_status choose_rows(mlip_engine *engine, const mlip_system *system, b
     if (whole)
         use_all_intervals(t, &grid, n_pairs);
     else
-        use_touched_intervals(system, engine->settings.cutoff, t, &grid);
+        use_touched_intervals(engine, system, &grid);
     if (!add_all_rows(engine, is_by_pair))
         return mlip_out_of_memory(err);
 

@@ -27,6 +27,14 @@ typedef struct {
     const double *atom; /* [atoms]: the forces are those of the sum of these times the energies */
 } mlip_seeds;
 
+/* Where an atom stands between its network and the fallback; wall.h has the formulae. */
+typedef struct {
+    double share, fallback; /* k, and B less the term of `zbl` */
+    double lowest, highest; /* the residuals that are left as they are */
+    double coordination, crowding;
+    double residual, weight; /* N - B and dU/dN, once the network has run */
+} mlip_blend;
+
 /* Every op but `linear` takes these. */
 typedef struct {
     const mlip_op *op;
@@ -50,17 +58,50 @@ typedef struct {
     const double *centred;          /* [atoms][3]: positions from the centre of the frame's atoms */
     const double *seed, *atom_seed; /* of mlip_seeds */
     const int32_t *frame;
+    const mlip_blend *blend; /* [atoms]; NULL without a fallback */
+    void *features;          /* [atoms][feature_width]; NULL unless they are wanted */
 } mlip_op_args;
 
 typedef struct {
-    double reference_energy, atomic_number;
-    double screening, radius; /* this atom's shares of ZBL's inverse length and of its reach */
+    double charge, screening; /* the second is its share of ZBL's inverse length */
+} mlip_nucleus;
+
+typedef struct {
+    double reference_energy;
+    mlip_nucleus nucleus;
+    double radius; /* its share of ZBL's reach */
 } mlip_species;
 
 typedef struct {
+    double scale, share[4], decay[4];
+} mlip_screening;
+
+typedef struct {
     int32_t power; /* of its envelope; 0 for no ZBL */
-    double longest_reach, scale, share[4], decay[4];
+    double longest_reach;
+    mlip_screening form;
 } mlip_zbl;
+
+typedef struct {
+    mlip_nucleus nucleus;
+    double usual_energy;
+    double binding, usual_coordination, sparse; /* the network's share falls below the last */
+    double stiffness, usual_crowding;
+    double lowest, highest; /* as in mlip_blend */
+} mlip_wall_element;
+
+typedef struct {
+    double start, reach; /* angstrom: the share falls below the first; the repulsion ends at the second */
+    double bond_rate;    /* 1 / (cutoff - the length from which a neighbour counts whole) */
+} mlip_wall_pair;
+
+/* The constants of wall.h. Without a fallback, the arrays are NULL. */
+typedef struct {
+    const mlip_wall_element *element; /* [n_elements] */
+    const mlip_wall_pair *pair;       /* [n_elements][n_elements] */
+    double crowded;                   /* the share falls above this crowding */
+    int32_t n_elements;
+} mlip_wall;
 
 /* Where the radial tables keep each pair's functions. A model may have a table for each pair of
  * elements, and two for either side of a kink. All tables lie in one, and only the rows in use. */
@@ -87,6 +128,8 @@ typedef struct {
     double cutoff;
     mlip_grid grid;
     mlip_zbl zbl;
+    mlip_wall wall;
+    mlip_blend *blend; /* [atoms]; NULL without a fallback */
 
     mlip_overlaps *overlaps;
     int32_t *first_edge; /* [atoms + 1]; count_edges leaves each atom's count in the next's place */
@@ -104,6 +147,14 @@ typedef struct {
     double *frame_sum;   /* [frames][MLIP_FRAME_SUMS] */
     mlip_seeds seeds;
 } mlip_graph_args;
+
+typedef struct {
+    const int32_t *element;
+    const void *mapped, *offset; /* [atoms][width], and what each element adds to that */
+    const mlip_blend *blend;     /* may be NULL */
+    double *grade;
+    int32_t width;
+} mlip_grade_args;
 
 typedef struct {
     const int32_t *frame;
@@ -216,6 +267,7 @@ typedef struct {
     X(form_edges, mlip_graph_args)                                                                 \
     X(edge_tangents, mlip_graph_args)                                                              \
     X(collect_atom, mlip_graph_args)                                                               \
+    X(grade_atom, mlip_grade_args)  \
     X(frame_loss, mlip_loss_args)                                                                  \
     X(force_loss, mlip_loss_args)                                                                  \
     X(add_reals, mlip_array_args)                                                                  \

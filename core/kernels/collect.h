@@ -4,7 +4,6 @@
 #define MLIP_KERNELS_COLLECT_H
 
 #include "kernels/edges.h"
-#include "kernels/energy_terms.h"
 
 KERNEL_INLINE void collect_forces(const mlip_graph_args *a, int64_t atom, double *frame_virial)
 {
@@ -34,15 +33,22 @@ KERNEL_INLINE void collect_forces(const mlip_graph_args *a, int64_t atom, double
     }
 }
 
+/* U_i = network + reference + ZBL, or what the wall makes of that. The program's ops have left the
+ * first and its derivatives. The others add `seed` times theirs to the edges' adjoints. */
+KERNEL_INLINE double energy_of_atom(const mlip_graph_args *a, int64_t atom, double seed)
+{
+    double network = a->output[MLIP_OUTPUT_ENERGY].of_atom[atom];
+    if (a->blend) {
+        network = blended_energy(a, atom, network, seed);
+        seed *= a->blend[atom].weight;
+    }
+    return network + a->species[a->element[atom]].reference_energy + zbl_energy(a, atom, seed);
+}
+
 KERNEL void collect_atom(const mlip_graph_args *a, int64_t atom)
 {
     const double seed = a->seeds.atom ? a->seeds.atom[atom] : 1;
-    double energy = 0;
-#define ADD_TERM(name) energy += name##_energy(a, atom, seed);
-    if (a->element[atom] >= 0) {
-        MLIP_ENERGY_TERMS(ADD_TERM)
-    }
-    a->output[MLIP_OUTPUT_ENERGY].of_atom[atom] = energy;
+    a->output[MLIP_OUTPUT_ENERGY].of_atom[atom] = a->element[atom] < 0 ? 0 : energy_of_atom(a, atom, seed);
 
     double *frame_sum = a->frame_sum + MLIP_FRAME_SUMS * frame_of(a->frame, atom);
     for (int k = 0; k < MLIP_N_OUTPUTS; k++)

@@ -9,6 +9,7 @@
 #include "kernels/edge.h"
 #include "kernels/harmonics.h"
 #include "kernels/pairs.h"
+#include "kernels/wall.h"
 
 KERNEL void count_edges(const mlip_graph_args *a, int64_t atom)
 {
@@ -29,9 +30,10 @@ KERNEL void count_edges(const mlip_graph_args *a, int64_t atom)
 /* Below the first knot, the functions continue as straight lines. */
 KERNEL_INLINE void find_splines(const mlip_graph_args *a, double length, edge *e)
 {
-    const grid_place place = place_on_grid(&a->grid, length);
-    e->knot = a->grid.row[grid_entry(&a->grid, a->element[e->receiver], a->element[e->sender],
-                                     length, place.interval)];
+    const int32_t own = a->element[e->receiver], other = a->element[e->sender];
+    const envelope_point seen = seen_length(&a->wall, own, other, length);
+    const grid_place place = place_on_grid(&a->grid, seen.value);
+    e->knot = a->grid.row[grid_entry(&a->grid, own, other, seen.value, place.interval)];
     const real t = place.within > 0 ? (real)place.within : 0, s = 1 - t;
     const real below = place.within > 0 ? 0 : (real)place.within;
     const real sixth = (real)(1.0 / 6), half = (real)0.5;
@@ -41,7 +43,7 @@ KERNEL_INLINE void find_splines(const mlip_graph_args *a, double length, edge *e
                                 half * t * t};
     for (int k = 0; k < 4; k++) {
         e->basis[k] = value[k] + below * derivative[k];
-        e->basis_derivative[k] = derivative[k] * (real)place.rate;
+        e->basis_derivative[k] = derivative[k] * (real)(place.rate * seen.derivative);
     }
 }
 
@@ -94,6 +96,8 @@ KERNEL void form_edges(const mlip_graph_args *a, int64_t atom)
     for (int k = 0; k < MLIP_N_OUTPUTS; k++)
         for (int m = 0; m < a->output[k].size; m++)
             a->output[k].of_atom[a->output[k].size * atom + m] = 0;
+    if (a->blend && a->element[atom] >= 0)
+        start_blend(a, atom);
 }
 
 /* The energy's derivative by the edge's vector, from those by its length and harmonics. */

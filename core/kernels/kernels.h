@@ -4,6 +4,7 @@
 #define MLIP_KERNELS_KERNELS_H
 
 #include "kernels/table.h"
+#include "kernels/wall_shape.h"
 
 #include "generated/op_kernels.h" /* each file of ops/ */
 
@@ -11,6 +12,7 @@
 #include "kernels/arrays.h"
 #include "kernels/collect.h"
 #include "kernels/edges.h"
+#include "kernels/grade.h"
 #include "kernels/loss.h"
 #include "kernels/optimiser.h"
 #include "kernels/soap.h"

@@ -35,6 +35,18 @@ void mlip_put_settings(mlip_safetensors *file, const mlip_model *model, const ch
     mlip_safetensors_put_object(file, "settings", settings);
     mlip_safetensors_put_object(file, "provenance", provenance);
     free(settings);
+    json_auto_t *ranges = mlip_ranges_to_json(model);
+    if (json_is_null(ranges))
+        return;
+    char *text = json_dumps(ranges, 0);
+    mlip_safetensors_put_object(file, "ranges", text);
+    free(text);
+}
+
+static json_t *shape_of_grade(const mlip_model *model)
+{
+    const int n_features = model->program->n_features;
+    return json_pack("[iii]", model->settings.n_elements, n_features + 1, n_features);
 }
 
 void mlip_put_weights(mlip_safetensors *file, const char *part, const mlip_model *model)
@@ -56,7 +68,19 @@ mlip_status mlip_model_save(const mlip_model *model, const char *provenance, con
     mlip_safetensors file = mlip_safetensors_start("mlip", MLIP_FORMAT_VERSION);
     mlip_put_settings(&file, model, provenance ? provenance : model->provenance);
     mlip_put_weights(&file, "", model);
+    if (model->grade)
+        mlip_safetensors_put(&file, "grade", shape_of_grade(model), mlip_grade_size(model),
+                             model->grade, sizeof(float));
     return mlip_safetensors_finish(&file, path, err);
+}
+
+static mlip_status get_grade(const mlip_safetensors *file, mlip_model *model, mlip_error *err)
+{
+    model->grade = malloc(mlip_grade_size(model) * sizeof *model->grade);
+    if (!model->grade)
+        return mlip_out_of_memory(err);
+    return mlip_safetensors_get(file, "grade", shape_of_grade(model), mlip_grade_size(model),
+                                model->grade, err);
 }
 
 static mlip_status get_weights(const mlip_safetensors *file, const char *part, mlip_model *model,
@@ -72,7 +96,10 @@ static mlip_status get_weights(const mlip_safetensors *file, const char *part, m
         MLIP_TRY(mlip_safetensors_get(file, name_in(part, w).text, shape_of(w),
                                       mlip_parameter_size(w), model->weight + w->offset, err));
     }
-    const size_t n_entries = (size_t)model->program->n_parameters + 1; /* with the metadata */
+    if (json_object_get(file->header, "grade"))
+        MLIP_TRY(get_grade(file, model, err));
+    /* The metadata are an entry too. */
+    const size_t n_entries = (size_t)model->program->n_parameters + (model->grade != NULL) + 1;
     if (!*part && n_entries != json_object_size(file->header))
         return mlip_bad_file(err, "the file holds tensors that its settings have no use for");
     return MLIP_OK;
@@ -90,7 +117,9 @@ mlip_status mlip_get_model(const mlip_safetensors *file, const char *part, const
     mlip_settings settings;
     MLIP_TRY(mlip_settings_parse(mlip_safetensors_text(file, "settings"), &settings, err));
     MLIP_TRY(mlip_model_outline(&settings, provenance, model, err));
-    const mlip_status status = get_weights(file, part, *model, err);
+    mlip_status status = mlip_ranges_parse(mlip_safetensors_text(file, "ranges"), *model, err);
+    if (status == MLIP_OK)
+        status = get_weights(file, part, *model, err);
     if (status != MLIP_OK)
         mlip_model_destroy(model);
     return status;
@@ -110,7 +139,9 @@ static mlip_status read_model(const char *path, mlip_safetensors *file, mlip_mod
         return mlip_bad_file(err, "model format %ld, but this build reads up to %d", version,
                              MLIP_FORMAT_VERSION);
     MLIP_TRY(mlip_safetensors_verify(file, err));
-    return mlip_get_model(file, "", mlip_safetensors_text(file, "provenance"), model, err);
+    MLIP_TRY(mlip_get_model(file, "", mlip_safetensors_text(file, "provenance"), model, err));
+    (*model)->format_version = (int)version;
+    return MLIP_OK;
 }
 
 mlip_status mlip_model_load(const char *path, mlip_model **model, mlip_error *err)

@@ -7,7 +7,7 @@
 
 #define MLIP_CHECKPOINT_FORMAT "mlip-checkpoint"
 
-/* Stores the settings and the provenance, which all the models of a file share. */
+/* Stores the settings, the ranges and the provenance, which all the models of a file share. */
 void mlip_put_settings(mlip_safetensors *file, const mlip_model *model, const char *provenance);
 
 /* The tensors of a `part` are called PART/NAME. In model.bin the part is "", and they are NAME. */

@@ -224,7 +224,9 @@ char *mlip_model_describe(const mlip_model *model)
     json_auto_t *description = mlip_settings_to_json(&model->settings);
     json_object_set_new(description, "parameters",
                         json_integer((json_int_t)model->program->n_weights));
-    json_object_set_new(description, "format_version", json_integer(MLIP_FORMAT_VERSION));
+    json_object_set_new(description, "format_version", json_integer(model->format_version));
+    json_object_set_new(description, "grade", json_boolean(model->grade));
+    json_object_set_new(description, "ranges", mlip_ranges_to_json(model));
     json_object_set_new(description, "provenance", json_loads(model->provenance, 0, NULL));
     return json_dumps(description, JSON_INDENT(2));
 }

@@ -5,12 +5,28 @@
 #include "support/error.h"
 #include "support/random.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 const char *mlip_version(void)
 {
     return MLIP_VERSION;
+}
+
+static size_t n_pairs(const mlip_model *model)
+{
+    return (size_t)model->settings.n_elements * (size_t)model->settings.n_elements;
+}
+
+static bool start_ranges(mlip_model *m)
+{
+    for (int i = 0; i < m->settings.n_elements; i++)
+        m->range[i] = (mlip_element_range){NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
+    m->shortest = malloc((n_pairs(m) + 1) * sizeof *m->shortest);
+    for (size_t i = 0; m->shortest && i < n_pairs(m); i++)
+        m->shortest[i] = NAN;
+    return m->shortest;
 }
 
 mlip_status mlip_model_outline(const mlip_settings *settings, const char *provenance,
@@ -21,9 +37,10 @@ mlip_status mlip_model_outline(const mlip_settings *settings, const char *proven
     if (!m)
         return mlip_out_of_memory(err);
     m->settings = *settings;
+    m->format_version = MLIP_FORMAT_VERSION;
     m->provenance = strdup(provenance);
     const mlip_status status =
-        m->provenance ? mlip_build_program(settings, 1, &m->program, err) : mlip_out_of_memory(err);
+        m->provenance && start_ranges(m) ? mlip_build_program(settings, 1, &m->program, err) : mlip_out_of_memory(err);
     if (status != MLIP_OK)
         mlip_model_destroy(model);
     return status;
@@ -43,7 +60,12 @@ mlip_status mlip_model_copy(const mlip_model *model, mlip_model **copy, mlip_err
     MLIP_TRY(mlip_model_outline(&model->settings, model->provenance, copy, err));
     MLIP_TRY(allocate_weights(copy, err));
     memcpy((*copy)->weight, model->weight, model->program->n_weights * sizeof(double));
-    return MLIP_OK;
+    memcpy((*copy)->range, model->range, sizeof model->range);
+    memcpy((*copy)->shortest, model->shortest, n_pairs(model) * sizeof(double));
+    const mlip_status status = mlip_model_set_grade(*copy, model->grade, err);
+    if (status != MLIP_OK)
+        mlip_model_destroy(copy);
+    return status;
 }
 
 mlip_status mlip_model_draw(const mlip_settings *settings, uint64_t seed, mlip_model **model,
@@ -79,6 +101,8 @@ void mlip_model_destroy(mlip_model **model)
     free((*model)->program);
     free((*model)->weight);
     free((*model)->provenance);
+    free((*model)->shortest);
+    free((*model)->grade);
     free(*model);
     *model = NULL;
 }

@@ -1,17 +1,29 @@
 #ifndef MLIP_MODEL_MODEL_H
 #define MLIP_MODEL_MODEL_H
 
+#include "mlip/ranges.h"
 #include "program/program.h"
 #include "settings/settings.h"
 
-enum { MLIP_FORMAT_VERSION = 1 };
+enum { MLIP_FORMAT_VERSION = 2 };
 
 struct mlip_model {
     mlip_settings settings;
     mlip_program *program; /* built with no padding, so its weight tensors index `weight` */
     double *weight;        /* [program->n_weights] */
     char *provenance;      /* a JSON object */
+    int format_version;    /* of the file that it came from */
+
+    mlip_element_range range[MLIP_MAX_ATOMIC_NUMBER];
+    double *shortest; /* as in mlip_ranges */
+    double *grade;    /* as for mlip_model_set_grade; may be NULL */
 };
+
+static inline size_t mlip_grade_size(const mlip_model *model)
+{
+    const size_t n_features = (size_t)model->program->n_features;
+    return (size_t)model->settings.n_elements * (n_features + 1) * n_features;
+}
 
 /* A model with its program, and no weights yet. */
 mlip_status mlip_model_outline(const mlip_settings *settings, const char *provenance,

@@ -288,6 +288,17 @@ void mlip_output(mlip_builder *b, mlip_output_kind output, mlip_tensor x, double
     b->program->has_moments |= op->is_moment;
 }
 
+void mlip_record(mlip_builder *b, mlip_tensor x, int most)
+{
+    mlip_program *program = b->program;
+    mlip_op *op = add_op(b, MLIP_OP_record, mlip_part(b, x, 0, 1), (mlip_tensor){0});
+    op->channels = MIN(op->channels, most);
+    op->first_feature = program->n_features;
+    program->n_features += op->channels;
+    for (mlip_op *each = program->op; each <= op; each++)
+        each->feature_width = mlip_padded(program, program->n_features);
+}
+
 /* ---- Between rows ---- */
 
 static mlip_tensor embed(mlip_builder *b, mlip_tensor x, rows where)

@@ -74,6 +74,9 @@ mlip_tensor mlip_contract(mlip_builder *b, mlip_tensor x, int degree, int max_ou
  * a charge at the atom's position. */
 void mlip_output(mlip_builder *b, mlip_output_kind output, mlip_tensor x, double scale);
 
+/* Makes at most that many of the even scalars of x features of the atom, for its grade. */
+void mlip_record(mlip_builder *b, mlip_tensor x, int most);
+
 /* ---- Between rows ---- */
 
 /* Gives each atom its element's row. A tensor that is not on elements is returned as it is. */

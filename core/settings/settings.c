@@ -93,6 +93,7 @@ const mlip_key mlip_keys[] = {
     CHOICE(table_spacing, ALL, "The spacing of the knots.", "uniform", "logarithmic"),
     FLAG(smooth_tables, ALL, true, "Fades the splines out at the cutoff."),
 
+    FLAG(wall, ALL, false, "Hands atoms that are closer or more crowded than in the data over to a repulsion. The trainer turns it on for a new potential."),
     FLAG(zbl, ALL, false, "Adds the Ziegler-Biersack-Littmark repulsion of the cores."),
     INTEGER(zbl_power, ALL, 0, 0, 32, "The power of its envelope, or 0 for envelope_power."),
     CHOICE(zbl_reach, ALL,
@@ -267,6 +268,7 @@ mlip_status mlip_settings_agree(const mlip_settings *s, mlip_error *err)
     require(!is_energy || !s->target_name[0], "target_name needs a target: sum, mean or dipole");
     require(!is_energy || !s->target_unit[0], "target_unit needs a target: sum, mean or dipole");
     require(is_energy || !s->zbl, "zbl is an energy, so it does not suit another target");
+    require(is_energy || !s->wall, "wall is an energy, so it does not suit another target");
     return check_lists(s, err);
 }
 

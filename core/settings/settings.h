@@ -51,7 +51,7 @@ typedef struct {
     int table_intervals, double_intervals, table_spacing;
     bool smooth_tables;
 
-    bool zbl;
+    bool wall, zbl;
     int zbl_power, zbl_reach;
     mlip_list zbl_constants;
 

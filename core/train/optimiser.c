@@ -137,6 +137,7 @@ mlip_status mlip_fit_export(mlip_fit *fit, mlip_fit_part part, mlip_model *model
 {
     void *memory;
     MLIP_TRY(find_part(fit, part, &memory, err));
+    MLIP_TRY(mlip_model_set_grade(model, NULL, err));
     return mlip_weights_download(fit->engine, memory, model, err);
 }
 

@@ -50,6 +50,8 @@ class MLIP(Calculator):
     A model of another target gives that instead, under its name and in its own unit; a dipole
     moment's name gives its length, and `dipole_vector` the vector.
 
+    A model that has a grade gives `grade` for each atom: over 2 is far outside its training data.
+
     No model sees a charge or a spin, so atoms that state one are refused unless it is ignored.
     """
 
@@ -71,6 +73,8 @@ class MLIP(Calculator):
             "energy": ["energy", "free_energy", "energies", "forces", "stress"],
             "dipole": [self.model.description["target_name"], "dipole_vector"],
         }.get(self.model.description["target"], [self.model.description["target_name"]])
+        if self.model.description["grade"]:
+            self.implemented_properties.append("grade")
 
     def _objection(self, atoms: ase.Atoms) -> str | None:
         kinds = (("charge", _charges, self.ignore_charge), ("spin", _spins, self.ignore_spin))
@@ -102,6 +106,8 @@ class MLIP(Calculator):
         frame = Frame(atoms.numbers, atoms.positions, atoms.cell.array, atoms.pbc)
         (found,) = self.engine.evaluate([frame])
         self.results[self.implemented_properties[0]] = found.value
+        if found.grade is not None:
+            self.results["grade"] = found.grade
         if found.dipole is not None:
             self.results["dipole_vector"] = found.dipole
         if found.virial is None:

@@ -35,6 +35,7 @@ class Prediction:
     forces: Array | None  # [atoms][3]; only an energy has forces and a virial
     virial: Array | None  # xx yy zz xy xz yz; the stress is -virial / volume
     dipole: Array | None  # [3]
+    grade: Array | None = None  # [atoms]; up to 1 is within the training data, over 2 far outside
 
 
 class _Locks:
@@ -80,6 +81,7 @@ class Engine:
         self._model, self._revision = model, model._revision
         self._options = (device, precision, threads)
         self._target = model.description["target"]
+        self._has_grade = model.description["grade"]
         self._symbols = model.description["elements"]
         self._index_of = {_library.atomic_number(s): i for i, s in enumerate(self._symbols)}
         self._lock = _locks.new()  # the library runs without Python's own
@@ -126,7 +128,7 @@ class Engine:
             sizes = [self._add(frame) for frame in frames]
             n_frames, n_atoms, has_forces = len(sizes), sum(sizes), self._target == "energy"
             values, virials, dipoles = (np.zeros((n_frames, width)) for width in (1, 6, 3))
-            atom_values, forces = np.zeros(n_atoms), np.zeros((n_atoms, 3))
+            atom_values, forces, grade = np.zeros(n_atoms), np.zeros((n_atoms, 3)), np.zeros(n_atoms)
             result = _library.Result(
                 energy=values.ctypes.data,
                 atom_energy=atom_values.ctypes.data,
@@ -135,7 +137,8 @@ class Engine:
             if has_forces:
                 result.force, result.virial = forces.ctypes.data, virials.ctypes.data
             system = library.mlip_batch_system(self._batch)
-            call(library.mlip_evaluate, self._engine, system, result)
+            wanted = grade.ctypes.data if self._has_grade else None
+            call(library.mlip_evaluate_graded, self._engine, system, result, wanted)
         return [
             Prediction(
                 value=values[k].item() / (size if self._target == "mean" else 1),
@@ -143,6 +146,7 @@ class Engine:
                 forces=forces[end - size : end] if has_forces else None,
                 virial=virials[k] if has_forces else None,
                 dipole=dipoles[k] if self._target == "dipole" else None,
+                grade=grade[end - size : end] if self._has_grade else None,
             )
             for k, (size, end) in enumerate(zip(sizes, np.cumsum(sizes), strict=True))
         ]

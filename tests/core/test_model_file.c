@@ -6,11 +6,12 @@
 
 static const char small[] =
     "'channels': 2, 'max_l': 1, 'radial_layers': 1, 'radial_width': 2, "
-    "'readout_width': 2, 'reference_energies': [-1029.4889999855063, 0.1, 3]";
+    "'wall': true, 'readout_width': 2, 'reference_energies': [-1029.4889999855063, 0.1, 3]";
 
 static char *saved_model(size_t *size)
 {
     mlip_model *model = make_model(small, 1);
+    give_random_grade(model, 1);
     assert_ok(mlip_model_save(model, NULL, "model.bin", &err));
     mlip_model_destroy(&model);
     return read_file("model.bin", size);
@@ -31,6 +32,8 @@ static void round_trips_exactly(void **state)
 {
     (void)state;
     mlip_model *model = make_model(small, 1), *loaded = NULL;
+    give_random_grade(model, 1);
+    model->range[1].lone_energy = model->shortest[0] = NAN;
     const char *provenance = "{\"checksum\":\"crc32:12345678 \\\"\"}";
     size_t size[2];
     for (int as_floats = 0; as_floats < 2; as_floats++) {
@@ -40,6 +43,9 @@ static void round_trips_exactly(void **state)
         assert_ok(mlip_model_load("model.bin", &loaded, &err));
         assert_memory_equal(loaded->weight, model->weight,
                             model->program->n_weights * sizeof(double));
+        assert_memory_equal(loaded->grade, model->grade, mlip_grade_size(model) * sizeof(double));
+        assert_memory_equal(loaded->range, model->range, 3 * sizeof *model->range);
+        assert_memory_equal(loaded->shortest, model->shortest, 9 * sizeof(double));
         json_t *before = mlip_settings_to_json(&model->settings);
         json_t *after = mlip_settings_to_json(&loaded->settings);
         assert_true(json_equal(before, after));
@@ -89,7 +95,7 @@ static void assert_edit_refused(const char *before, const char *after, const cha
 static void a_header_that_lies_is_refused(void **state)
 {
     (void)state;
-    assert_edit_refused("version\":\"1", "version\":\"9", "format 9");
+    assert_edit_refused("version\":\"2", "version\":\"9", "format 9");
     assert_edit_refused("channels\\\":2", "channels\\\":9", "more weights");
     assert_edit_refused("channels\\\":2", "channels\\\":1", "wrong shape");
     assert_edit_refused("layers\\\":2", "layers\\\":7", "layers must be");
@@ -97,6 +103,8 @@ static void a_header_that_lies_is_refused(void **state)
     assert_edit_refused("\\\"Si", "\\\"Qz", "unknown element");
     assert_edit_refused("F64", "F16", "neither F32 nor F64");
     assert_edit_refused("offsets\":[0,48", "offsets\":[0,40", "wrong shape or size");
+    assert_edit_refused("shortest\\\":[[2.5", "shortest\\\":[[0.0", "the ranges");
+    assert_edit_refused("most_crowding", "mist_crowding", "the ranges");
     assert_edit_refused("eV ", "Ha ", "units");
 }
 
@@ -128,6 +136,27 @@ static void format_1_keeps_its_meaning(void **state)
     const double stored = 5.43791223171175;
     assert_near(oracle_energy(model, &s, false, atom_energy), stored, 1e-11);
     assert_near(evaluate(model, &s).energy, stored, 1e-11);
+    assert_false(mlip_model_has_grade(model));
+    mlip_model_destroy(&model);
+}
+
+static void format_2_keeps_its_meaning(void **state)
+{
+    (void)state;
+    mlip_model *model = NULL;
+    assert_ok(mlip_model_load(FIXTURE_FOLDER "/format-2.bin", &model, &err));
+    const structure s = random_crystal(5, 3, 2);
+    double atom_energy[MAX_ATOMS], grade[5];
+    const double stored = 0, stored_grade = 0;
+    assert_near(oracle_energy(model, &s, false, atom_energy), stored, 1e-11);
+    assert_near(evaluate(model, &s).energy, stored, 1e-11);
+    mlip_engine *engine = make_engine(model, "double", 1);
+    mlip_batch *batch = make_batch(&s, 1, mlip_model_cutoff(model));
+    assert_ok(
+        mlip_evaluate_graded(engine, mlip_batch_system(batch), &(mlip_result){0}, grade, &err));
+    assert_near(largest_of(grade, 5), stored_grade, 1e-11);
+    mlip_batch_destroy(&batch);
+    mlip_engine_destroy(&engine);
     mlip_model_destroy(&model);
 }
 
@@ -154,6 +183,7 @@ int main(void)
         cmocka_unit_test(a_header_that_lies_is_refused),
         cmocka_unit_test(a_failed_save_keeps_the_old_file),
         cmocka_unit_test(format_1_keeps_its_meaning),
+        cmocka_unit_test(format_2_keeps_its_meaning),
         cmocka_unit_test(each_setting_is_described),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) > 0;

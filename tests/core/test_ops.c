@@ -115,7 +115,7 @@ static void each_kind_was_tried_and_each_fault_caught(void **state)
     (void)state;
     for (int kind = 0; kind < MLIP_N_OP_KINDS; kind++) {
         const mlip_op_row *row = &mlip_op_rows[kind];
-        if (!has_gone_backward[kind])
+        if (!has_gone_backward[kind] && row->n_kernels != 1) /* one kernel only goes forward */
             stop_test("no model of support/cases.c has a '%s'", row->name);
         if (row->saved != MLIP_SAVES_NOTHING && !is_fault_caught[kind])
             stop_test("'%s' does without the inputs that its row saves", row->name);

@@ -39,6 +39,7 @@ static void by_differences(const mlip_model *model, structure s, int j, double v
 static const char *const shapes[] = {
     "'channels': 5, 'layers': 2, 'zbl': true, 'message_norm': 3",
     "'channels': 5, 'layers': 3, 'message_norm': 3",
+    "'channels': 5, 'hidden_l': 0, 'wall': true",
     ("'architecture': 'm3gnet', 'channels': 5, 'hidden_width': 4, 'layers': 2, 'radial_basis': 3, "
      "'triplet_cutoff': 3.2"),
 };

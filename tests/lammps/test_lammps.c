@@ -46,6 +46,7 @@ static void every_architecture_runs_on_any_number_of_ranks(void **state)
         "'architecture': 'painn', 'channels': 9, 'radial_basis': 6",
         ("'architecture': 'm3gnet', 'channels': 5, 'hidden_width': 4, 'layers': 2, 'radial_basis': "
          "3, 'triplet_cutoff': 3.2"),
+        "'channels': 5, 'wall': true",
         "'channels': 5, 'density': true, 'transform': 'agnesi', 'table_spacing': 'logarithmic'",
     };
     const structure s = random_crystal(20, 3, 5);

@@ -9,4 +9,6 @@
 double oracle_energy(const mlip_model *model, const structure *s, bool exact_radial,
                      double *atom_energy);
 
+double true_zbl(int zi, int zj, double r);
+
 #endif

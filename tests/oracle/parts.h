@@ -54,6 +54,11 @@ typedef struct {
 void add_path(const int l[3], const features *sent, const bond *b, const double *radial,
               int channels, int first_channel, features *sum);
 
+/* ---- wall.c ---- */
+
+double length_for_network(const oracle *o, const bond *b);
+double with_wall(const oracle *o, int atom, double network); /* both without the reference */
+
 /* ---- radial.c ---- */
 
 /* A place where a radial function is wanted. */

@@ -108,7 +108,8 @@ void tabulated(const oracle *o, const bond *b, radial_function *f, const void *c
 {
     const mlip_settings *s = o->set;
     const double kink = s->architecture == MLIP_M3GNET ? s->triplet_cutoff : s->envelope_start;
-    radial_point at = {b->r, {o->atoms->element[b->i], o->atoms->element[b->j]}, b->r > kink};
+    const double r = length_for_network(o, b);
+    radial_point at = {r, {o->atoms->element[b->i], o->atoms->element[b->j]}, r > kink};
     memset(out, 0, (size_t)count * sizeof *out);
     if (o->exact_radial) {
         f(o, &at, context, count, out);
@@ -118,8 +119,8 @@ void tabulated(const oracle *o, const bond *b, radial_function *f, const void *c
     const bool is_log = s->table_spacing == MLIP_SPACING_LOGARITHMIC;
     const double start = s->table_start,
                  step = (is_log ? log(s->cutoff / start) : s->cutoff - start) / n;
-    const double stretched = b->r > start ? log(b->r / start) : b->r / start - 1;
-    const double t = (is_log ? stretched : b->r - start) / step;
+    const double stretched = r > start ? log(r / start) : r / start - 1;
+    const double t = (is_log ? stretched : r - start) / step;
     for (int knot = -1; knot < (s->smooth_tables ? n - 1 : n + 2); knot++) {
         /* At the first knot the B-splines on either side of it have slopes of -1/2 and 1/2. */
         const double share =
@@ -127,7 +128,7 @@ void tabulated(const oracle *o, const bond *b, radial_function *f, const void *c
         for (int tap = -1; tap <= 1 && share != 0; tap++) {
             double sample[MAX_WIDTH] = {0};
             at.r = is_log ? start * exp((knot + tap) * step) : start + (knot + tap) * step;
-            at.is_past_kink = (s->smooth_tables ? at.r : b->r) > kink;
+            at.is_past_kink = (s->smooth_tables ? at.r : r) > kink;
             f(o, &at, context, count, sample);
             for (int c = 0; c < count; c++)
                 out[c] += share * (tap ? -1 : 8) / 6 * sample[c];

@@ -1,7 +1,7 @@
 #include "support/cases.h"
 
 /* Channel counts lie around the widths of the lanes, where padding goes wrong. */
-static const char *const shapes[] = {
+static const char *const bare_shapes[] = {
     "'channels': 16, 'reference_energies': [-1.5, -0.4, 0.3]",
     "'channels': 17, 'hidden_l': 0, 'zbl': true, 'readout_width': 5",
     "'channels': 7, 'hidden_l': 2, 'layers': 3, 'first_block': 'plain', 'message_norm': 5",
@@ -37,11 +37,18 @@ static const char *const shapes[] = {
     "'radial_type': 'smooth', 'readout_width': 0, 'triplet_cutoff': 3.2, 'centre_receives': true",
 };
 
-int run_on_each_model(const struct CMUnitTest *tests, size_t count)
+static const char *const walled_shapes[] = {
+    "'channels': 5, 'wall': true, 'zbl': true, 'transform': 'agnesi', 'energy_scale': 3, 'reference_energies': [-1.5, -0.4, 0.3]",
+    "'architecture': 'nequip', 'channels': 3, 'layers': 2, 'radial_layers': 1, 'wall': true",
+    "'architecture': 'painn', 'channels': 3, 'layers': 2, 'radial_basis': 5, 'readout_width': 3, 'wall': true",
+    "'architecture': 'm3gnet', 'channels': 3, 'hidden_width': 3, 'layers': 1, 'radial_basis': 2, 'readout_width': 0, 'triplet_cutoff': 3.2, 'wall': true",
+};
+
+static int run_on(const char *const *shapes, size_t n_shapes, const struct CMUnitTest *tests, size_t count)
 {
     int failed = 0;
     struct CMUnitTest *group = calloc(count, sizeof *group);
-    for (size_t i = 0; i < LENGTH(shapes); i++) {
+    for (size_t i = 0; i < n_shapes; i++) {
         mlip_model *model = make_model(shapes[i], 11 + i);
         for (size_t k = 0; k < count; k++) {
             group[k] = tests[k];
@@ -53,4 +60,14 @@ int run_on_each_model(const struct CMUnitTest *tests, size_t count)
     }
     free(group);
     return failed;
+}
+
+int run_on_each_model(const struct CMUnitTest *tests, size_t count)
+{
+    return run_on(bare_shapes, LENGTH(bare_shapes), tests, count);
+}
+
+int run_on_walled_models(const struct CMUnitTest *tests, size_t count)
+{
+    return run_on(walled_shapes, LENGTH(walled_shapes), tests, count);
 }

@@ -1,5 +1,6 @@
 #include "support/structure.h"
 
+#include "mlip/ranges.h"
 #include "support/random.h"
 #include "support/vector.h"
 
@@ -81,6 +82,35 @@ mlip_frame frame_view(const structure *s)
     return view;
 }
 
+static void give_narrow_ranges(mlip_model *model)
+{
+    const mlip_ranges ranges = mlip_model_ranges(model);
+    for (int i = 0; i < ranges.n_elements; i++) {
+        ranges.element[i] = (mlip_element_range){.least_coordination = 5 + i,
+                                                 .usual_coordination = 8 + i,
+                                                 .usual_crowding = 0.3,
+                                                 .most_crowding = 0.4,
+                                                 .usual_energy = 0.2 * i - 0.1,
+                                                 .lone_energy = 3 - i,
+                                                 .least_residual = -0.3,
+                                                 .most_residual = -0.2};
+        for (int j = 0; j < ranges.n_elements; j++)
+            ranges.shortest[i * ranges.n_elements + j] = i + j == 2 ? 1.1 : 2.5;
+    }
+}
+
+void give_random_grade(mlip_model *model, double size)
+{
+    const size_t d = (size_t)mlip_model_features(model);
+    const size_t count = (size_t)mlip_model_ranges(model).n_elements * (d + 1) * d;
+    double *map = calloc(count, sizeof *map);
+    uint64_t seed = 1;
+    for (size_t i = 0; i < count; i++)
+        map[i] = size * mlip_random_normal(&seed);
+    assert_ok(mlip_model_set_grade(model, map, &err));
+    free(map);
+}
+
 mlip_model *make_model(const char *shape, uint64_t seed)
 {
     /* A later key wins. A small norm lets the cubic terms matter as much as the linear ones. */
@@ -97,6 +127,8 @@ mlip_model *make_model(const char *shape, uint64_t seed)
     char *settings = json_dumps(object, 0);
     mlip_model *model = NULL;
     assert_ok(mlip_model_create(settings, seed, &model, &err));
+    if (json_is_true(json_object_get(object, "wall")))
+        give_narrow_ranges(model);
     free(settings);
     json_decref(object);
     return model;

@@ -26,8 +26,10 @@ structure supercell(const structure *s, int na, int nb, int nc);
 structure transformed(const structure *s, double matrix[3][3]); /* x -> matrix x */
 mlip_frame frame_view(const structure *s);
 
-/* `shape` is JSON members, with ' for ". The elements are Si, O and H unless it says otherwise. */
+/* `shape` is JSON members, with ' for ". The elements are Si, O and H unless it says otherwise.
+ * One with a wall gets such narrow ranges that a random crystal meets each part of it. */
 mlip_model *make_model(const char *shape, uint64_t seed);
+void give_random_grade(mlip_model *model, double size); /* of the numbers in its map */
 /* The tests' device is MLIP_TEST_DEVICE, or else the CPU. */
 mlip_options test_options(const char *precision, int threads);
 mlip_engine *make_engine(const mlip_model *model, const char *precision, int threads);

@@ -8,6 +8,9 @@ void dgeqrf_(const int *m, const int *n, double *a, const int *lda, double *tau,
              const int *work_size, int *info);
 void dorgqr_(const int *m, const int *n, const int *k, double *a, const int *lda, const double *tau,
              double *work, const int *work_size, int *info);
+void dpotrf_(const char *triangle, const int *n, double *a, const int *lda, int *info, size_t);
+void dtrtri_(const char *triangle, const char *diagonal, const int *n, double *a, const int *lda,
+             int *info, size_t, size_t);
 
 /* These are NULL unless the LAPACK that the program finds is OpenBLAS. */
 __attribute__((weak)) int openblas_get_parallel(void);
@@ -33,6 +36,17 @@ void solve_linear(int n, double *matrix, double *x)
     free(pivot);
     if (info != 0)
         die("LAPACK's dgesv could not solve %d equations: its code is %d", n, info);
+}
+
+/* LAPACK reads columns, so to it this is the upper triangle. Fortran passes each text's length. */
+void invert_cholesky(int n, double *matrix)
+{
+    int info;
+    dpotrf_("U", &n, matrix, &n, &info, 1);
+    if (info == 0)
+        dtrtri_("U", "N", &n, matrix, &n, &info, 1, 1);
+    if (info != 0)
+        die("LAPACK could not factorise a covariance of %d features: its code is %d", n, info);
 }
 
 void orthonormalise(int n, double *vectors)

@@ -1,12 +1,14 @@
 #include "commands/commands.h"
 #include "data/summary.h"
 #include "predict/errors.h"
+#include "predict/grades.h"
 
 #include <math.h>
 
 typedef struct {
     const workbench *w;
     error_sums errors;
+    grade_tally grades;
     double deviations, largest_deviation; /* over all atoms */
 } evaluation;
 
@@ -16,6 +18,7 @@ static mlip_status take(void *context, size_t index, frame *f, const prediction 
     (void)index, (void)err;
     evaluation *e = context;
     errors_add_frame(&e->errors, f, predicted);
+    grades_add_frame(&e->grades, f, predicted);
     if (predicted->force_deviation)
         for (int32_t i = 0; i < f->n_atoms; i++)
             e->deviations += predicted->force_deviation[i];
@@ -33,11 +36,13 @@ static mlip_status evaluate(workbench *w, FILE *text, mlip_error *err)
         .w = w,
         .errors = {.target = w->set.target, .thresholds = w->call->config.train.thresholds}};
     MLIP_TRY(predict_dataset(&w->models, &w->set, "evaluating", take, &e, err));
+    grades_warn(&e.grades);
 
     const double mean = 1000 * e.deviations / (double)e.errors.n_atoms,
                  largest = 1000 * e.largest_deviation;
     if (w->call->config.prints_json) {
         json_t *result = errors_to_json(&e.errors);
+        grades_to_json(&e.grades, result);
         if (w->models.count > 1)
             json_object_update_new(result, json_pack("{sf sf}", "force_deviation_mean", mean,
                                                      "force_deviation_max", largest));
@@ -47,6 +52,7 @@ static mlip_status evaluate(workbench *w, FILE *text, mlip_error *err)
     errors_print_heading(text, &w->set.target);
     errors_print_row(text, "all", &e.errors);
     errors_print_more(text, &e.errors);
+    grades_print(text, &e.grades);
     if (w->models.count > 1)
         fprintf(text, "force deviation of %zu models: mean %.4g, largest %.4g meV/A\n",
                 w->models.count, mean, largest);

@@ -18,8 +18,35 @@ static void print_entry(const char *key, const json_t *value)
 /* Such a setting stands for the usual values, or does not apply. */
 static bool is_empty(const json_t *value)
 {
-    return (json_is_array(value) || json_is_string(value)) &&
-           json_array_size(value) + json_string_length(value) == 0;
+    return json_is_null(value) || ((json_is_array(value) || json_is_string(value)) && json_array_size(value) + json_string_length(value) == 0);
+}
+
+static void print_numbers(const char *key, const json_t *numbers)
+{
+    printf("%-20s", key);
+    for (size_t i = 0; i < json_array_size(numbers); i++) {
+        const json_t *number = json_array_get(numbers, i);
+        printf(json_is_null(number) ? " -" : " %.4g", json_number_value(number));
+    }
+    putchar('\n');
+}
+
+/* Each list is in the order of the elements, and so is each element's row of distances. */
+static void print_ranges(const json_t *description)
+{
+    printf("%-20s %s\n", "grade",
+           json_is_true(json_object_get(description, "grade"))
+               ? "up to 1 is within the training data, and over 2 is far outside"
+               : "none: this model has no grade, so it cannot say when it is outside its data");
+    json_t *ranges = json_object_get(description, "ranges"), *value;
+    const json_t *elements = json_object_get(description, "elements");
+    const char *key;
+    json_object_foreach (ranges, key, value)
+        if (strcmp(key, "shortest") != 0)
+            print_numbers(key, value);
+    for (size_t i = 0; json_is_object(ranges) && i < json_array_size(elements); i++)
+        print_numbers(path_from("shortest to %s", string_at(elements, i)).text,
+                      json_array_get(json_object_get(ranges, "shortest"), i));
 }
 
 static mlip_status run(invocation *call, mlip_error *err)
@@ -34,8 +61,9 @@ static mlip_status run(invocation *call, mlip_error *err)
     }
     const char *key;
     json_object_foreach (description, key, value)
-        if (!json_is_object(value) && !is_empty(value))
+        if (!json_is_object(value) && !is_empty(value) && strcmp(key, "grade") != 0)
             print_entry(key, value);
+    print_ranges(description);
     json_object_foreach (json_object_get(description, "provenance"), key, value)
         print_entry(key, value);
     json_decref(description);
@@ -45,7 +73,7 @@ static mlip_status run(invocation *call, mlip_error *err)
 const command info_command = {
     .name = "mlip info",
     .synopsis = "MODEL [--json]",
-    .purpose = "Checks a model file, and prints its shape, elements and origin.",
+    .purpose = "Checks a model file, and prints its shape, elements, ranges and origin.",
     .options = {"--json"},
     .min_operands = 1,
     .max_operands = 1,

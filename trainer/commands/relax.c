@@ -1,11 +1,13 @@
 #include "predict/relax.h"
 #include "commands/commands.h"
 #include "predict/errors.h"
+#include "predict/grades.h"
 #include "support/vector.h"
 
 typedef struct {
     const workbench *w;
     size_t n_converged, n_failed, n_steps;
+    grade_tally grades;
     dataset_reader reader;
     frame reference;
     error_sums errors;    /* of the relaxed energies, against the references' labels */
@@ -80,6 +82,7 @@ static mlip_status take(void *context, size_t index, frame *f, const relax_outco
         report_failure(r, f, outcome);
         return MLIP_OK;
     }
+    grades_add_frame(&r->grades, f, &outcome->predicted);
     if (!outcome->has_converged)
         say("warning: %s: not converged after %ld steps", place_of(f->path, f->line).text,
             outcome->n_steps);
@@ -99,21 +102,24 @@ static void print_result(const relax_report *r, FILE *text)
     const double steps = (double)r->n_steps / (double)count,
                  distance = compares ? r->distances / (double)(count - r->n_failed) : NAN;
     const double energy = r->energy_errors / r->errors.count[MLIP_ENERGY];
+    grades_warn(&r->grades);
     if (r->w->call->config.prints_json) {
-        print_json(text,
-                   json_pack("{sI sI sI sf so so so so so}", "frames", (json_int_t)count,
+        json_t *result = json_pack("{sI sI sI sf so so so so so}", "frames", (json_int_t)count,
                              "converged", (json_int_t)r->n_converged, "failed",
                              (json_int_t)r->n_failed, "mean_steps", steps, "energy_mae",
                              json_number(errors_mae(&r->errors, MLIP_ENERGY)), "energy_rmse",
                              json_number(errors_rmse(&r->errors, MLIP_ENERGY)), "total_energy_mae",
                              json_number(energy), "distance_mean", json_number(distance),
-                             "distance_max", json_number(compares ? r->largest_distance : NAN)));
+                             "distance_max", json_number(compares ? r->largest_distance : NAN));
+        grades_to_json(&r->grades, result);
+        print_json(text, result);
         return;
     }
     fprintf(text, "%zu of %zu structures converged, in %.1f steps on average\n", r->n_converged,
             count, steps);
     if (r->n_failed > 0)
         fprintf(text, "%zu failed, and have the key mlip_failed\n", r->n_failed);
+    grades_print(text, &r->grades);
     if (compares)
         fprintf(text,
                 "free atoms are %.4g A from the references on average, and %.4g A in the worst "

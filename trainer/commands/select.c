@@ -12,8 +12,11 @@ static mlip_status take(void *context, size_t index, frame *f, const prediction 
     (void)index, (void)err;
     const picks *p = context;
     fputs(place_of(f->path, f->line).text, p->text);
-    fprintf(p->text, predicted->force_deviation ? ": %.4g eV/A\n" : "\n",
-            predicted->largest_deviation);
+    if (predicted->force_deviation)
+        fprintf(p->text, ": %.4g eV/A", predicted->largest_deviation);
+    else if (predicted->grade)
+        fprintf(p->text, ": grade %.3g", predicted->largest_grade);
+    fputc('\n', p->text);
     if (p->w->output)
         write_extxyz_frame(p->w->output, f, predicted, &p->w->set.target);
     return MLIP_OK;
@@ -22,8 +25,8 @@ static mlip_status take(void *context, size_t index, frame *f, const prediction 
 static mlip_status pick(workbench *w, FILE *text, mlip_error *err)
 {
     const config *c = &w->call->config;
-    if (w->models.count == 1)
-        say("note: one model has no deviation, so frames are picked only for being unlike");
+    if (w->models.count == 1 && !w->models.members.at->has_grade)
+        say("note: this model has no grade, and one model has no deviation, so frames are picked only for being unlike");
     MLIP_TRY(select_frames(&w->models, &w->set, (size_t)c->select_count, c->max_deviation, err));
     if (dataset_size(&w->set) == 0)
         return fail(err, "no frame is within --max-deviation");

@@ -35,6 +35,7 @@ static mlip_status begin(const config *c, run_folder *f, const training *t, mlip
 static mlip_status finish(const run_folder *f, training *t, mlip_error *err)
 {
     MLIP_TRY(training_finish(t, err));
+    MLIP_TRY(training_calibrate(t, err));
     training_result *result = allocate(1, sizeof *result);
     mlip_status status = training_evaluate(t, result, err);
     if (status == MLIP_OK)

@@ -98,8 +98,9 @@ static json_t *parse_list(const config_key *key, json_t *given, text_buffer *wan
 static json_t *parse_energies(json_t *given, text_buffer *wanted)
 {
     const char *text = json_string_value(given), *symbol;
-    if (text &&
-        (strcmp(text, "fit") == 0 || strcmp(text, "keep") == 0 || strcmp(text, "isolated") == 0))
+    static const char *const ways[] = {"auto", "fit", "keep", "isolated"};
+    for (size_t i = 0; text && i < COUNT_OF(ways); i++)
+        if (strcmp(text, ways[i]) == 0)
         return json_string(text);
     double mean;
     if (text && parse_number(text, &mean))
@@ -114,7 +115,7 @@ static json_t *parse_energies(json_t *given, text_buffer *wanted)
     if (json_is_object(given) && json_object_size(energies) == json_object_size(given))
         return energies;
     json_decref(energies);
-    text_append(wanted, "fit, keep, isolated, a number, or a map from elements to eV such as {Si: "
+    text_append(wanted, "auto, fit, keep, isolated, a number, or a map from elements to eV such as {Si: "
                         "-0.81, O: -1.92}");
     return NULL;
 }
@@ -363,7 +364,7 @@ void config_keep_choices(config *c, json_t *stored, bool is_from_first_release)
     const char *name;
     json_t *value;
     json_object_foreach (stored, name, value) {
-        const bool is_shape = strcmp(name, "preset") == 0 || starts_with(name, model_section);
+        const bool is_shape = strcmp(name, "preset") == 0 || (starts_with(name, model_section) && strcmp(name, "model.reference_energies") != 0);
         if (keeps_shape || !is_shape)
             keep_stored(c, name, value, "the checkpoint");
     }
@@ -382,6 +383,8 @@ void config_migrate_first_release(config *c, const char *origin)
         return;
     json_auto_t *keys = json_object();
     add_first_release_keys(keys);
+    if (json_object_get(c->origin, "model.zbl")) /* it made a new model */
+        json_object_set_new(keys, "model.wall", json_false());
     const char *name;
     json_t *value;
     json_object_foreach (keys, name, value)

@@ -89,8 +89,9 @@ const config_key config_keys[] = {
     {"data.elements", KEY_ELEMENTS, AT(train.read.elements), "[]", "The elements of a new model, or of "
      "each atom type in a dump.", .option = "--elements", "Si,O"},
 
-    {"model.reference_energies", KEY_ENERGIES, AT(train.reference_energies), "fit",
-     "Each element's constant energy: `fit`, `keep`, `isolated`, a number, or a map to eV."},
+    {"model.reference_energies", KEY_ENERGIES, AT(train.reference_energies), "auto",
+     "Each element's constant energy: `auto`, `fit`, `keep`, `isolated`, a number, or a map to eV.",
+     .is_chosen = true},
 
     LOSS_KEYS("energy", MLIP_ENERGY, "0.3", "0.01"),
     LOSS_KEYS("forces", MLIP_FORCE, "1", "0.1"),

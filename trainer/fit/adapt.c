@@ -121,7 +121,7 @@ static mlip_status fit_change(const job *j, committee *model, bool *has_labels,
 static element_table choose_change(const job *j, const json_t *known, element_table fitted)
 {
     const element_table present = reference_energies_in(j->model);
-    const bool fits = references_are(j, "fit") && j->target.kind != MLIP_TARGET_DIPOLE;
+    const bool fits = references_are_fitted(j) && j->target.kind != MLIP_TARGET_DIPOLE;
     for (int z = 1; z <= MLIP_MAX_ATOMIC_NUMBER; z++)
         fitted.energy[z] += present.energy[z];
     element_table change = j->resumed ? reference_energies_in(j->resumed->best)

@@ -16,7 +16,7 @@ static element_table find_elements(const job *j, const json_t *known)
 {
     element_table elements = j->resumed ? reference_energies_in(j->resumed->best)
                              : known    ? table_of_energies(known)
-                                        : fit_reference_energies(&j->set[SPLIT_TRAIN], 1);
+                                        : fit_bound_references(j);
     for (int z = 1; z <= MLIP_MAX_ATOMIC_NUMBER; z++)
         elements.is_present[z] = j->train.n_of[z] > 0;
     return elements;
@@ -69,11 +69,9 @@ mlip_status job_design_model(job *j, const json_t *known, mlip_error *err)
     json_t *shape = j->options.shape;
     json_object_set_new(shape, "message_norm", json_real(sqrt(fmax(neighbours, 1))));
     json_object_set_new(shape, "energy_scale", json_real(output_scale(j, &elements)));
-    /* Only a plain first block leaves a lone atom exactly at its reference energy. */
+    /* With a plain first block, the network too leaves a lone atom at its reference energy. */
     if (has_lone_atoms && json_object_get(shape, "first_block"))
         json_object_set_new(shape, "first_block", json_string("plain"));
-    else if (has_lone_atoms && is_energy(&j->target))
-        say("note: only in MACE has a lone atom exactly its reference energy");
     json_object_update(shape, j->options.given_shape);
     return create_model(j, &elements, err);
 }

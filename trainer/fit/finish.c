@@ -58,7 +58,7 @@ static unknowns find_unknowns(const job *j)
             u.n_weights += w.rows;
         }
     for (int z = 1; z <= MLIP_MAX_ATOMIC_NUMBER; z++)
-        u.n_elements += references_are(j, "fit") && mlip_model_element(j->model, z) >= 0;
+        u.n_elements += references_are_fitted(j) && mlip_model_element(j->model, z) >= 0;
     u.count = u.n_weights + u.n_elements;
     return u;
 }

@@ -2,8 +2,10 @@
 #ifndef TRAINER_FIT_JOB_H
 #define TRAINER_FIT_JOB_H
 
+#include "data/reference.h"
 #include "data/summary.h"
 #include "fit/options.h"
+#include "mlip/ranges.h"
 
 /* What a job needs of the checkpoint that it goes on from. */
 typedef struct {
@@ -26,6 +28,9 @@ typedef struct {
     target target;
     mlip_model *model;
     json_t *origin; /* the provenance of the model that is fine-tuned; NULL for a new one */
+    bool has_wall;
+    element_table lone; /* the energies of lone atoms that the frames or the user give */
+    mlip_element_range start_range[MLIP_MAX_ATOMIC_NUMBER]; /* of the model that is fine-tuned */
 } job;
 
 /* Reads and checks all data, sets frames aside for validation, and makes the model to start from.
@@ -50,15 +55,33 @@ mlip_status job_refuse_contradiction(const job *j, const text_buffer *sentence, 
 /* `known` maps elements to reference energies; NULL has them fitted. A resumed run has its own. */
 mlip_status job_design_model(job *j, const json_t *known, mlip_error *err);
 mlip_status job_adapt_model(job *j, const json_t *known, mlip_error *err);
+mlip_status job_measure_ranges(job *j, mlip_error *err);
 /* The defaults that follow the job, in the order in which they are chosen. */
 void job_choose_length(job *j); /* the batch and the epochs */
 mlip_status job_choose_shape(job *j, mlip_error *err);
 void job_choose_defaults(job *j); /* the loss and the optimiser's settings */
 
 bool references_are(const job *j, const char *way); /* such as "fit" */
+bool references_are_fitted(const job *j);
 double energy_scale_of(const mlip_model *model);
 double usual_batch_atoms(const job *j);
 int useful_threads(const job *j); /* on each rank */
 size_t replay_frames_in_epoch(const job *j);
+
+/* ---- lone_atoms.c ---- */
+
+/* Any reference energies that need no fitting. Isolated atoms then have nothing left to teach. */
+mlip_status job_find_known_energies(job *j, json_t **known, mlip_error *err);
+bool binds_atoms(const job *j);   /* the fallback decides a lone atom's energy, not the network */
+void job_take_lone_atoms(job *j); /* out of the frames, if so */
+dataset frames_for_ranges(const job *j, split s); /* a new set, without such atoms */
+element_table fit_bound_references(const job *j);
+void place_lone_atoms(const job *j, mlip_model *model); /* again when its usual energies change */
+void say_lone_atoms(const job *j);
+
+static inline bool has_fallback(const job *j)
+{
+    return j->has_wall || binds_atoms(j);
+}
 
 #endif

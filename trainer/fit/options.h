@@ -24,7 +24,7 @@ typedef struct {
     const char *from;            /* the model to fine-tune, or "" */
     json_t *shape, *given_shape; /* a new model's settings, and those of them that the user gave */
     bool chooses_shape;          /* no preset was named */
-    json_t *reference_energies;  /* "fit", "keep", "isolated", a number, or a map */
+    json_t *reference_energies;  /* "auto", "fit", "keep", "isolated", a number, or a map */
     json_t *freeze;
 
     loss_rules loss;

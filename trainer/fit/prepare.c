@@ -28,6 +28,11 @@ bool references_are(const job *j, const char *way)
     return text && strcmp(text, way) == 0;
 }
 
+bool references_are_fitted(const job *j)
+{
+    return references_are(j, "auto") || references_are(j, "fit");
+}
+
 static double cutoff_of(const job *j)
 {
     return j->model ? mlip_model_cutoff(j->model)
@@ -120,29 +125,6 @@ static mlip_status check_loss_labels(job *j, mlip_error *err)
     return MLIP_OK;
 }
 
-static bool is_isolated(void *context, size_t index, const metadata *m)
-{
-    (void)context, (void)index;
-    return m->n_atoms == 1 && m->n_edges == 0 && m->has_energy;
-}
-
-static mlip_status take_isolated_atoms(dataset *set, json_t *energies, mlip_error *err)
-{
-    for_each_metadata (s, set, 1) {
-        const metadata *m = s.metadata;
-        if (!is_isolated(NULL, s.index, m))
-            continue;
-        const char *symbol = mlip_element_symbol(m->element[0].atomic_number);
-        const json_t *earlier = json_object_get(energies, symbol);
-        if (earlier && fabs(json_number_value(earlier) - m->energy) > 1e-4)
-            return fail_at(err, m->path, m->line, "an earlier isolated %s has another energy",
-                           symbol);
-        json_object_set_new(energies, symbol, json_real(m->energy));
-    }
-    dataset_move(set, is_isolated, NULL, NULL);
-    return MLIP_OK;
-}
-
 static bool teaches_nothing(void *weights, size_t index, const metadata *m)
 {
     (void)index;
@@ -171,35 +153,6 @@ static mlip_status drop_unlabelled(job *j, split s, mlip_error *err)
         say("warning: %zu %s frames have no label with a weight in the loss, and are left out",
             before - dataset_size(set), split_names[s]);
     return MLIP_OK;
-}
-
-static mlip_status check_known_energies(const dataset *set, const json_t *known, mlip_error *err)
-{
-    for_each_metadata (s, set, 1)
-        for (int k = 0; k < s.metadata->n_elements; k++) {
-            const char *symbol = mlip_element_symbol(s.metadata->element[k].atomic_number);
-            if (!json_object_get(known, symbol))
-                return fail_at(
-                    err, s.metadata->path, s.metadata->line,
-                    "model.reference_energies has no energy, or no isolated atom, for %s", symbol);
-        }
-    return MLIP_OK;
-}
-
-/* Any reference energies that need no fitting. Isolated atoms then have nothing left to teach. */
-static mlip_status find_known_energies(job *j, json_t **known, mlip_error *err)
-{
-    dataset *train = &j->set[SPLIT_TRAIN];
-    json_t *given = j->options.reference_energies;
-    if (json_is_string(given) && !references_are(j, "isolated"))
-        return MLIP_OK;
-    *known = json_is_object(given) ? json_incref(given) : json_object();
-    if (json_is_number(given))
-        for (int z = 1; z <= MLIP_MAX_ATOMIC_NUMBER; z++)
-            json_object_set(*known, mlip_element_symbol(z), given);
-    if (json_is_string(given))
-        MLIP_TRY(take_isolated_atoms(train, *known, err));
-    return check_known_energies(train, *known, err);
 }
 
 /* A frame whose twin stays in training would flatter the model, so it goes back there. */
@@ -244,6 +197,7 @@ static mlip_status sort_frames(job *j, mlip_error *err)
         MLIP_TRY(split_off_validation(j, err));
     MLIP_TRY(job_hold_out(j, SPLIT_VALID, err));
     MLIP_TRY(job_screen_labels(j, err));
+    job_take_lone_atoms(j);
     MLIP_TRY(drop_unlabelled(j, SPLIT_TRAIN, err));
 
     j->train = tally_of(train);
@@ -271,6 +225,10 @@ static mlip_status find_target(job *j, mlip_error *err)
     }
     json_auto_t *settings = is_new ? json_incref(o->shape) : describe_model(j->model);
     j->target = target_in(settings);
+    /* A resumed run has stored its choice, unless it is from before there was one. */
+    if (is_new && !json_object_get(o->given_shape, "wall"))
+        json_object_set_new(settings, "wall", json_boolean(is_energy(&j->target) && !is_from_first_release(j)));
+    j->has_wall = json_is_true(json_object_get(settings, "wall"));
     o->loss.kind = j->target.kind;
     j->origin = json_incref(json_object_get(settings, "provenance"));
     return MLIP_OK;
@@ -286,8 +244,11 @@ static mlip_status make_model(job *j, const json_t *known, mlip_error *err)
     }
     for (int s = 0; s < N_SPLITS; s++)
         MLIP_TRY(check_elements(j->model, &j->set[s], err));
+    MLIP_TRY(job_measure_ranges(j, err));
     if (j->origin)
         MLIP_TRY(job_adapt_model(j, known, err));
+    place_lone_atoms(j, j->model);
+    say_lone_atoms(j);
     job_choose_defaults(j);
     return MLIP_OK;
 }
@@ -307,6 +268,6 @@ mlip_status job_prepare(job *j, const train_options *options, const resume_point
     MLIP_TRY(read_splits(j, err));
     MLIP_TRY(check_loss_labels(j, err));
     json_auto_t *known = NULL;
-    MLIP_TRY(find_known_energies(j, &known, err));
+    MLIP_TRY(job_find_known_energies(j, &known, err));
     return make_model(j, known, err);
 }

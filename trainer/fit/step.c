@@ -62,14 +62,16 @@ static mlip_status find_gradient(training *t, step_data *step, step_totals *tota
     return status == MLIP_ERROR_NOT_FINITE && last ? blame_divergence(t, last, err) : status;
 }
 
-/* Those that the last validation, the finish and the final errors evaluate. */
+/* Those that the last validation, the finish, the calibration and the final errors evaluate. */
 static double atoms_after_training(const job *j)
 {
     const bool settles = j->options.settles_energies;
     const double n_validations = 2 + settles * (1 + 2 * N_FINISH_TRIALS);
     const double other_frames = n_validations * (double)dataset_size(&j->set[SPLIT_VALID]) +
                                 (double)dataset_size(&j->set[SPLIT_TEST]);
-    return fmin(j->train.n_atoms, MAX_EVALUATED_ATOMS) +
+    /* The calibration needs no forces, which saves half of the time. */
+    const double calibrated = j->train.n_atoms + fmin(j->train.n_atoms, MAX_CALIBRATION_ATOMS);
+    return fmin(j->train.n_atoms, MAX_EVALUATED_ATOMS) + calibrated / 2 +
            settles * 3 * fmin(j->train.n_atoms, MAX_FINISH_ATOMS) +
            other_frames * j->train.n_atoms / j->train.n_frames;
 }

@@ -1,7 +1,7 @@
 /* The training loop. Its caller keeps the time and writes the files, through callbacks.
  *
- *     job_prepare, training_start, training_run, training_finish, training_evaluate,
- *     training_free, job_free
+ *     job_prepare, training_start, training_run, training_finish, training_calibrate,
+ *     training_evaluate, training_free, job_free
  *
  * Under MPI, all ranks make each call and get each callback. */
 #ifndef TRAINER_FIT_TRAIN_H
@@ -48,6 +48,8 @@ mlip_status training_run(training *t, mlip_error *err); /* until progress is 1, 
 /* Settles the energies of `best`. No checkpoint may follow, since the run cannot go on from that.
  */
 mlip_status training_finish(training *t, mlip_error *err);
+/* Gives `best` its grade, and its wall the energies that suit it. */
+mlip_status training_calibrate(training *t, mlip_error *err);
 void training_free(training *t);
 
 /* The best model, and its errors on the train, valid and test frames. */
@@ -74,6 +76,8 @@ error_sums training_errors(const training *t); /* of the logging interval; only 
  */
 #define MAX_FINISH_ATOMS 50000
 enum { N_FINISH_TRIALS = 5 };
+/* The calibration finds what is usual from a sample of at most this many atoms. */
+#define MAX_CALIBRATION_ATOMS 100000
 
 double progress_of(const training *t); /* from 0 to 1 */
 mlip_status take_step(training *t, mlip_error *err);

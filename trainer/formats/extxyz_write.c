@@ -57,6 +57,8 @@ static void write_predictions(FILE *stream, const frame *f, const prediction *pr
         write_key(stream, "mlip_", "dipole_vector", predicted->dipole, 3);
     if (predicted->has_stress)
         write_tensor(stream, "mlip_stress", predicted->stress);
+    if (predicted->grade)
+        write_key(stream, "mlip_", "max_grade", &predicted->largest_grade, 1);
     if (predicted->force_deviation) {
         write_key(stream, "mlip_", "energy_deviation", &predicted->energy_deviation, 1);
         write_key(stream, "mlip_", "max_force_deviation", &predicted->largest_deviation, 1);
@@ -74,10 +76,11 @@ static int mask_width(const frame *f)
 static void write_header(FILE *stream, const frame *f, const prediction *predicted, const target *t,
                          int n_masks)
 {
-    fprintf(stream, "%d\nProperties=species:S:1:pos:R:3%s%s%s%s%s%s", f->n_atoms,
+    fprintf(stream, "%d\nProperties=species:S:1:pos:R:3%s%s%s%s%s%s%s", f->n_atoms,
             f->has_forces ? ":forces:R:3" : "",
             predicted && predicted->force ? ":mlip_forces:R:3" : "",
             predicted && predicted->force_deviation ? ":mlip_force_deviation:R:1" : "",
+            predicted && predicted->grade ? ":mlip_grade:R:1" : "",
             f->has_tags ? ":tags:I:1" : "",
             n_masks == 3 ? ":move_mask:L:3"
             : n_masks    ? ":move_mask:L:1"
@@ -112,6 +115,8 @@ void write_extxyz_frame(FILE *stream, const frame *f, const prediction *predicte
             write_numbers(stream, predicted->force + 3 * i, 3);
         if (predicted && predicted->force_deviation)
             write_numbers(stream, predicted->force_deviation + i, 1);
+        if (predicted && predicted->grade)
+            write_numbers(stream, predicted->grade + i, 1);
         if (f->has_tags)
             fprintf(stream, " %d", a->tag);
         for (int x = 0; x < n_masks; x++)

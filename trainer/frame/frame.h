@@ -47,6 +47,8 @@ typedef struct {
     const double *force; /* [n_atoms][3]; NULL unless the target is the energy */
     bool has_stress;
     double stress[6];
+    const double *grade; /* [n_atoms]; NULL if the model has none */
+    double largest_grade;
     /* Of a committee, about its mean; otherwise NULL. */
     const double *force_deviation; /* [n_atoms] */
     double energy_deviation, largest_deviation;

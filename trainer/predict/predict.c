@@ -7,7 +7,7 @@ mlip_status committee_add(committee *c, const mlip_model *model, const mlip_opti
 {
     grow(&c->members, c->count + 1);
     member *m = &c->members.at[c->count++];
-    *m = (member){0};
+    *m = (member){.has_grade = mlip_model_has_grade(model)};
     MLIP_TRY(graph_init(&m->graph, model, err));
     return mlip_engine_create(model, options, &m->engine, err);
 }
@@ -22,6 +22,7 @@ void committee_free(committee *c)
         free(m->dipole.at);
         free(m->force.at);
         free(m->virial.at);
+        free(m->grade.at);
     }
     free(c->members.at);
     *c = (committee){0};
@@ -32,7 +33,7 @@ static bool has_forces(const member *m)
     return m->graph.kind == MLIP_TARGET_ENERGY;
 }
 
-mlip_status evaluate_frames(member *m, const frame *frames, size_t count, mlip_error *err)
+static mlip_status evaluate(member *m, const frame *frames, size_t count, bool grades, mlip_error *err)
 {
     MLIP_TRY(graph_of_frames(&m->graph, frames, count, err));
     const mlip_system *system = graph_system(&m->graph);
@@ -40,11 +41,12 @@ mlip_status evaluate_frames(member *m, const frame *frames, size_t count, mlip_e
     grow(&m->virial, 6 * count);
     grow(&m->force, 3 * (size_t)system->n_atoms);
     grow(&m->dipole, 3 * count);
+    grow(&m->grade, (size_t)system->n_atoms);
     const mlip_result result = {.energy = m->energy.at,
                                 .dipole = m->dipole.at,
                                 .virial = has_forces(m) ? m->virial.at : NULL,
                                 .force = has_forces(m) ? m->force.at : NULL};
-    const mlip_status status = mlip_evaluate(m->engine, system, &result, err);
+    const mlip_status status = mlip_evaluate_graded(m->engine, system, &result, grades ? m->grade.at : NULL, err);
     if (status != MLIP_ERROR_NOT_FINITE)
         return status;
     size_t k = 0;
@@ -52,6 +54,11 @@ mlip_status evaluate_frames(member *m, const frame *frames, size_t count, mlip_e
         k++;
     describe_at(err, frames[k].path, frames[k].line, "%s", err->message);
     return status;
+}
+
+mlip_status evaluate_frames(member *m, const frame *frames, size_t count, mlip_error *err)
+{
+    return evaluate(m, frames, count, false, err);
 }
 
 /* The RMS distance of the members' energies, or of their forces on an atom, from their mean. */
@@ -72,12 +79,14 @@ static double deviation(const committee *c, bool of_force, size_t index)
 mlip_status pack_predictions(committee *c, const frame *frames, size_t count, text_buffer *numbers,
                              mlip_error *err)
 {
-    for (size_t k = 0; k < c->count; k++)
-        MLIP_TRY(evaluate_frames(&c->members.at[k], frames, count, err));
     const member *m = c->members.at;
+    for (size_t k = 0; k < c->count; k++)
+        MLIP_TRY(evaluate(&c->members.at[k], frames, count, k == 0 && m->has_grade, err));
     for (size_t k = 0, first = 0; k < count; first += (size_t)frames[k++].n_atoms) {
         add_numbers(numbers, &m->energy.at[k], 1);
         add_numbers(numbers, &m->dipole.at[3 * k], 3);
+        if (m->has_grade)
+            add_numbers(numbers, &m->grade.at[first], (size_t)frames[k].n_atoms);
         if (!has_forces(m))
             continue;
         add_numbers(numbers, &m->virial.at[6 * k], 6);
@@ -101,6 +110,10 @@ prediction unpack_prediction(const committee *c, const frame *f, const double **
 {
     prediction p = {.energy = *advance(numbers, 1)};
     memcpy(p.dipole, advance(numbers, 3), sizeof p.dipole);
+    if (c->members.at->has_grade)
+        p.grade = advance(numbers, (size_t)f->n_atoms);
+    for (int32_t i = 0; p.grade && i < f->n_atoms; i++)
+        p.largest_grade = fmax(p.largest_grade, p.grade[i]);
     if (!has_forces(c->members.at))
         return p;
     const double *virial = advance(numbers, 6);

@@ -8,6 +8,8 @@ typedef struct {
     mlip_engine *engine;
     graph graph;
     MLIP_ARRAY(double) energy, dipole, force, virial; /* of the last frames, as in mlip_result */
+    bool has_grade;
+    MLIP_ARRAY(double) grade; /* likewise, after pack_predictions */
 } member;
 
 /* The first model predicts; the others only give its uncertainty. All zeros is empty. */

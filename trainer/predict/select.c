@@ -1,4 +1,4 @@
-/* Greedy: each pick has the largest product of its deviation and its distance from the earlier
+/* Greedy: each pick has the largest product of its doubt and its distance from the earlier
  * picks. The distance is between fingerprints, which are smeared histograms of bond lengths: those
  * of the whole frame, and those of its most uncertain atom. */
 #include "predict/select.h"
@@ -14,7 +14,7 @@ enum { FAR_REACHING = 500, CELL_SIZE = 1000 };
 
 typedef struct {
     size_t index;
-    double deviation, distance; /* to the nearest pick */
+    double doubt, distance; /* to the nearest pick */
     double coordinate;          /* that it is being sorted by */
     float fingerprint[FINGERPRINT];
 } candidate;
@@ -47,39 +47,48 @@ static void add_bonds(const graph *g, const frame *f, int32_t i, double weight, 
     }
 }
 
-/* Each frame's numbers: its largest deviation, and its fingerprint. */
+/* A committee's deviation, or else the one model's grade; NULL with neither. */
+static const double *doubt_of_atoms(const prediction *p)
+{
+    return p->force_deviation ? p->force_deviation : p->grade;
+}
+
+/* Each frame's numbers: its largest doubt, and its fingerprint. Grades grow without bound, but a
+ * frame that is ten times as far outside does not teach ten times as much. */
 static mlip_status study_frames(void *context, frame *frames, size_t count, text_buffer *numbers,
                                 mlip_error *err)
 {
     committee *c = ((selection *)context)->committee;
     graph *g = &c->members.at[0].graph;
+    const bool doubts = c->count > 1 || c->members.at[0].has_grade;
     scoped_text packed = {0};
-    mlip_status status = c->count > 1 ? pack_predictions(c, frames, count, &packed, err) : MLIP_OK;
+    mlip_status status = doubts ? pack_predictions(c, frames, count, &packed, err) : MLIP_OK;
     const double *next = (const void *)packed.chars.at;
     for (const frame *f = frames; f < frames + count && status == MLIP_OK; f++) {
-        const prediction p =
-            c->count > 1 ? unpack_prediction(c, f, &next) : (prediction){.largest_deviation = 1};
-        double found[1 + FINGERPRINT] = {p.largest_deviation};
+        const prediction p = doubts ? unpack_prediction(c, f, &next) : (prediction){0};
+        const double *doubt = doubt_of_atoms(&p);
+        double found[1 + FINGERPRINT] = {p.force_deviation ? p.largest_deviation
+                                         : p.grade         ? log1p(pow(p.largest_grade, 2))
+                                                           : 1};
         status = graph_of_frames(g, f, 1, err);
-        bool has_worst = false;
+        int32_t worst = 0;
         for (int32_t i = 0; i < f->n_atoms && status == MLIP_OK; i++) {
             add_bonds(g, f, i, 1.0 / f->n_atoms, found + 1);
-            if (!has_worst && p.force_deviation && p.force_deviation[i] == p.largest_deviation) {
-                has_worst = true;
-                add_bonds(g, f, i, 1, found + 1 + HALF);
-            }
+            worst = doubt && doubt[i] > doubt[worst] ? i : worst;
         }
+        if (doubt && status == MLIP_OK)
+            add_bonds(g, f, worst, 1, found + 1 + HALF);
         add_numbers(numbers, found, COUNT_OF(found));
     }
     return status;
 }
 
-/* Ties, as with a single model, fall at random. */
-static int by_falling_deviation(const void *left, const void *right)
+/* Ties, as with one model that has no grade, fall at random. */
+static int by_falling_doubt(const void *left, const void *right)
 {
     const candidate *a = left, *b = right;
-    if (a->deviation != b->deviation)
-        return ascending_doubles(&b->deviation, &a->deviation);
+    if (a->doubt != b->doubt)
+        return ascending_doubles(&b->doubt, &a->doubt);
     return ORDER(hash_bytes(0, &a->index, sizeof a->index),
                  hash_bytes(0, &b->index, sizeof b->index));
 }
@@ -87,7 +96,7 @@ static int by_falling_deviation(const void *left, const void *right)
 static void keep_most_uncertain(selection *s)
 {
     if (s->candidates.count > 0)
-        qsort(s->candidates.at, s->candidates.count, sizeof(candidate), by_falling_deviation);
+        qsort(s->candidates.at, s->candidates.count, sizeof(candidate), by_falling_doubt);
     s->candidates.count = s->candidates.count < s->room ? s->candidates.count : s->room;
 }
 
@@ -96,10 +105,10 @@ static mlip_status add_candidate(void *context, size_t index, frame *f, const do
 {
     (void)f, (void)err;
     selection *s = context;
-    candidate c = {.index = index, .deviation = *(*numbers)++, .distance = INFINITY};
+    candidate c = {.index = index, .doubt = *(*numbers)++, .distance = INFINITY};
     for (int k = 0; k < FINGERPRINT; k++)
         c.fingerprint[k] = (float)*(*numbers)++;
-    if (s->committee->count > 1 && c.deviation > s->max_deviation) {
+    if (s->committee->count > 1 && c.doubt > s->max_deviation) {
         s->n_unphysical++;
         return MLIP_OK;
     }
@@ -160,7 +169,7 @@ static void divide(candidate *first, candidate *end, cell_list *list)
 static bool is_better(const candidate *c, const candidate *best)
 {
     return c && (!best ||
-                 (c->deviation + 1e-12) * c->distance > (best->deviation + 1e-12) * best->distance);
+                 (c->doubt + 1e-12) * c->distance > (best->doubt + 1e-12) * best->distance);
 }
 
 static void compare_with_pick(cell *near, const candidate *picked)

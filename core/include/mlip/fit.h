@@ -95,7 +95,8 @@ typedef struct {
     double ridge;         /* SOAP adds this times the weights to the shortened gradient */
 } mlip_update;
 
-/* Weights in training, with their gradient, moments and running average, all on the device. */
+/* Weights in training, with their gradient, moments and running average, all on the device. The
+ * loss is that of the network alone, so widen the model's ranges to the frames (mlip/ranges.h). */
 typedef struct mlip_fit mlip_fit;
 
 /* With AdamW. */

@@ -60,6 +60,9 @@ typedef enum {
 
 mlip_target mlip_model_target(const mlip_model *model);
 
+/* Whether it can say how far an atom is from its training data; see mlip_evaluate_graded. */
+bool mlip_model_has_grade(const mlip_model *model);
+
 /* Settings, size and provenance as a JSON object. Free it with free(); NULL if out of memory. */
 char *mlip_model_describe(const mlip_model *model);
 
@@ -170,6 +173,13 @@ mlip_engine_info mlip_engine_describe(const mlip_engine *engine);
  * parallel caller has to end the other ranks. */
 mlip_status mlip_evaluate(mlip_engine *engine, const mlip_system *system, const mlip_result *result,
                           mlip_error *err);
+
+/* An atom is within the training data up to the first grade, and far outside above the second. */
+enum { MLIP_GRADE_OUTSIDE = 1, MLIP_GRADE_FAR = 2 };
+
+/* The same, and fills `grade`, [n_atoms], unless it is NULL. Ranks need not agree on that. */
+mlip_status mlip_evaluate_graded(mlip_engine *engine, const mlip_system *system,
+                                 const mlip_result *result, double *grade, mlip_error *err);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

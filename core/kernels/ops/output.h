@@ -32,7 +32,9 @@ KERNEL void output_backward(const mlip_op_args *a, work_item item)
         return;
     const int size = output_size(a);
     const int64_t frame = a->frame ? a->frame[item.row] : 0;
-    const double atom_seed = a->atom_seed ? a->atom_seed[item.row] : 1;
+    double atom_seed = a->atom_seed ? a->atom_seed[item.row] : 1;
+    if (a->blend) /* all of the atom's outputs have gone forward before any goes backward */
+        atom_seed *= network_weight(&a->blend[item.row], a->atom_output[item.row]);
     for (int m = 0; m < size; m++) {
         const double factor = output_factor(a, item.row, m);
         const double seed = a->seed ? a->seed[size * frame + m] : atom_seed;

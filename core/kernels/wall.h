@@ -1,0 +1,132 @@
+/* Where the data end, an atom's energy goes over from the network's, N, to a fallback, B:
+ *
+ *   U = B + k hold(N - B)
+ *   B = usual energy + repulsion + binding (1 - coordination / usual)^2 + stiffness excess^2
+ *
+ * The third term counts below the usual coordination, and ends at the lone atom. The last counts
+ * above the usual crowding. The share k is a product of steps: one for each neighbour that is too
+ * close, one for too much crowding, and one for too little coordination. */
+#ifndef MLIP_KERNELS_WALL_H
+#define MLIP_KERNELS_WALL_H
+
+#include "kernels/wall_shape.h"
+#include "kernels/zbl.h"
+
+/* The true ZBL, which fades out over the outer two thirds of its reach. */
+KERNEL_INLINE envelope_point wall_repulsion(const mlip_wall *wall, int32_t own, int32_t other,
+                                            double r)
+{
+    const mlip_screening universal = {
+        14.399645, {0.18175, 0.50986, 0.28022, 0.02817}, {3.19980, 0.94229, 0.40290, 0.20162}};
+    const double reach = wall_pair(wall, own, other)->reach;
+    return screened_repulsion(&universal, &wall->element[own].nucleus,
+                              &wall->element[other].nucleus, r, fade(r, reach / 3, reach));
+}
+
+/* What one of an atom's two sums does to its fallback and to its share. */
+typedef struct {
+    envelope_point energy, share;
+} wall_effect;
+
+KERNEL_INLINE wall_effect effect_of_coordination(const mlip_wall_element *z, double coordination)
+{
+    wall_effect effect = {{0, 0}, {1, 0}};
+    if (coordination < z->usual_coordination) {
+        const double lack = 1 - coordination / z->usual_coordination;
+        effect.energy.value = z->binding * lack * lack;
+        effect.energy.derivative = -2 * z->binding * lack / z->usual_coordination;
+    }
+    if (coordination < z->sparse)
+        effect.share = fade(coordination, z->sparse, 0.4 * z->sparse);
+    return effect;
+}
+
+KERNEL_INLINE wall_effect effect_of_crowding(const mlip_wall *wall, const mlip_wall_element *z,
+                                             double crowding)
+{
+    const double excess = crowding > z->usual_crowding ? crowding - z->usual_crowding : 0;
+    wall_effect effect = {{z->stiffness * excess * excess, 2 * z->stiffness * excess}, {1, 0}};
+    if (crowding > wall->crowded)
+        effect.share = fade(crowding, wall->crowded, 1.5 * wall->crowded);
+    return effect;
+}
+
+/* Before the network runs, since its backward pass starts from network_weight. */
+KERNEL_INLINE void start_blend(const mlip_graph_args *a, int64_t atom)
+{
+    const mlip_wall *wall = &a->wall;
+    const int32_t own = a->element[atom];
+    const mlip_wall_element *z = &wall->element[own];
+    double share = 1, repulsion = 0, coordination = 0, crowding = 0;
+    for (int64_t n = a->first_edge[atom]; n < a->first_edge[atom + 1]; n++) {
+        const edge *e = (const edge *)a->edge + n;
+        const mlip_wall_pair *pair = wall_pair(wall, own, a->element[e->sender]);
+        const double r = (double)e->length;
+        coordination += coordination_of(pair, r, a->cutoff).value;
+        crowding += crowding_of(r, a->cutoff).value;
+        if (r >= pair->reach)
+            continue;
+        repulsion += wall_repulsion(wall, own, a->element[e->sender], r).value;
+        if (r < pair->start)
+            share *= fade(r, pair->start, wall_end(pair)).value;
+    }
+    const wall_effect sparse = effect_of_coordination(z, coordination),
+                      dense = effect_of_crowding(wall, z, crowding);
+    const double fallback = z->usual_energy + repulsion + sparse.energy.value + dense.energy.value;
+    const mlip_blend blend = {share * sparse.share.value * dense.share.value,
+                              fallback - zbl_energy(a, atom, 0),
+                              z->lowest,
+                              z->highest,
+                              coordination,
+crowding, 0, 1};
+    a->blend[atom] = blend;
+}
+
+/* A step's part in d(log k). Where the step has reached zero, k has no slope at all. */
+KERNEL_INLINE double log_slope(envelope_point step)
+{
+    return step.value > 0 ? step.derivative / step.value : 0;
+}
+
+/* Adds of_fallback dB + of_log_share d(log k) to the adjoints of the edges' lengths. */
+KERNEL_INLINE void add_wall_adjoints(const mlip_graph_args *a, int64_t atom, double of_fallback,
+                                     double of_log_share)
+{
+    const mlip_wall *wall = &a->wall;
+    const int32_t own = a->element[atom];
+    const mlip_wall_element *z = &wall->element[own];
+    const wall_effect sparse = effect_of_coordination(z, a->blend[atom].coordination),
+                      dense = effect_of_crowding(wall, z, a->blend[atom].crowding);
+    const double of_coordination =
+        of_fallback * sparse.energy.derivative + of_log_share * log_slope(sparse.share);
+    const double of_crowding =
+        of_fallback * dense.energy.derivative + of_log_share * log_slope(dense.share);
+    for (int64_t n = a->first_edge[atom]; n < a->first_edge[atom + 1]; n++) {
+        const edge *e = (const edge *)a->edge + n;
+        const mlip_wall_pair *pair = wall_pair(wall, own, a->element[e->sender]);
+        const double r = (double)e->length;
+        double sum = of_coordination * coordination_of(pair, r, a->cutoff).derivative +
+                     of_crowding * crowding_of(r, a->cutoff).derivative;
+        if (r < pair->reach)
+            sum += of_fallback * wall_repulsion(wall, own, a->element[e->sender], r).derivative;
+        if (r < pair->start)
+            sum += of_log_share * log_slope(fade(r, pair->start, wall_end(pair)));
+        ((real *)a->edge_adjoint)[n * MLIP_N_HARMONICS] += (real)sum;
+    }
+}
+
+/* U less the term of `zbl`, which counts as part of N. Adds `seed` times the wall's derivatives. */
+KERNEL_INLINE double blended_energy(const mlip_graph_args *a, int64_t atom, double output, double seed)
+{
+    mlip_blend *blend = &a->blend[atom];
+    blend->residual = output - blend->fallback;
+    blend->weight = network_weight(blend, output);
+    if (blend->weight == 1)
+        return output;
+    const double kept = blend->share > 0 ? blend->share * held_residual(blend, output).value : 0;
+    if (a->force)
+        add_wall_adjoints(a, atom, seed * (1 - blend->weight), seed * kept);
+    return blend->fallback + kept;
+}
+
+#endif

@@ -1,0 +1,260 @@
+/* Fits the grade and the wall's energies to the finished weights. A first pass, over a sample,
+ * finds what is usual for each element. A second, over all frames, finds how far they stray. */
+#include "base/lapack.h"
+#include "data/robust.h"
+#include "fit/train.h"
+
+#include <math.h>
+
+/* Of the frames, about this share lies outside. With none, one wild frame would hide everything. */
+static const double share_outside = 0.01;
+/* The grade of an element that no frame has. */
+static const double unknown_grade = 10;
+
+typedef LIST(double) number_list;
+
+/* Of one element's atoms. */
+typedef struct {
+    bool is_known; /* some frame has it, if only outside the sample */
+    double count;
+    double *mean, *scatter; /* [d]; [d][d], of which the lower triangle is summed about the mean */
+    number_list energies;   /* above the reference energy */
+    number_list farthest;   /* the largest distance in each frame, or NaN without such an atom */
+    double least_residual, most_residual;
+} population;
+
+typedef struct {
+    const job *job;
+    mlip_model *model;
+    committee engine;
+    size_t d; /* features */
+    int n_elements;
+    double reference[MLIP_MAX_ATOMIC_NUMBER];
+    population of[MLIP_MAX_ATOMIC_NUMBER];
+    MLIP_ARRAY(double) first, second; /* the two findings of a pass */
+    double *map;                      /* as for mlip_model_set_grade */
+} calibration;
+
+/* Each atom's numbers: its energy and its features or, once there is a grade, its residual and
+ * its distance. */
+static mlip_status survey_frames(void *context, frame *frames, size_t count, text_buffer *numbers,
+                                 mlip_error *err)
+{
+    calibration *c = context;
+    member *m = c->engine.members.at;
+    MLIP_TRY(graph_of_frames(&m->graph, frames, count, err));
+    const mlip_system *system = graph_system(&m->graph);
+    const size_t n_atoms = (size_t)system->n_atoms, size = m->has_grade ? 1 : c->d;
+    grow(&c->first, n_atoms);
+    grow(&c->second, n_atoms * size);
+    const mlip_result result = {.atom_energy = m->has_grade ? NULL : c->first.at};
+    const mlip_findings findings =
+        m->has_grade ? (mlip_findings){.residual = c->first.at, .grade = c->second.at}
+                     : (mlip_findings){.features = c->second.at};
+    MLIP_TRY(mlip_survey(m->engine, system, &result, &findings, err));
+    for (size_t i = 0; i < n_atoms; i++) {
+        add_numbers(numbers, &c->first.at[i], 1);
+        add_numbers(numbers, &c->second.at[i * size], size);
+    }
+    return MLIP_OK;
+}
+
+/* Welford's update, since a feature may vary by a millionth of its size. */
+static void add_features(population *p, size_t d, const double *x)
+{
+    p->count++;
+    for (size_t i = d; i-- > 0;) {
+        const double step = (x[i] - p->mean[i]) / p->count, factor = step * (p->count - 1);
+        double *row = p->scatter + i * d;
+        for (size_t k = 0; k <= i; k++)
+            row[k] += factor * (x[k] - p->mean[k]);
+        p->mean[i] += step;
+    }
+}
+
+static mlip_status take_features(void *context, size_t index, frame *f, const double **numbers,
+                                 mlip_error *err)
+{
+    (void)index, (void)err;
+    calibration *c = context;
+    for (const atom *a = f->atoms.at; a < f->atoms.at + f->n_atoms; a++, *numbers += 1 + c->d) {
+        const int element = mlip_model_element(c->model, a->atomic_number);
+        push(&c->of[element].energies, **numbers - c->reference[element]);
+        add_features(&c->of[element], c->d, *numbers + 1);
+    }
+    return MLIP_OK;
+}
+
+static mlip_status take_distances(void *context, size_t index, frame *f, const double **numbers,
+                                  mlip_error *err)
+{
+    (void)index, (void)err;
+    calibration *c = context;
+    for (int element = 0; element < c->n_elements; element++)
+        push(&c->of[element].farthest, NAN);
+    for (const atom *a = f->atoms.at; a < f->atoms.at + f->n_atoms; a++, *numbers += 2) {
+        population *p = &c->of[mlip_model_element(c->model, a->atomic_number)];
+        p->is_known = true;
+        p->least_residual = fmin(p->least_residual, (*numbers)[0]);
+        p->most_residual = fmax(p->most_residual, (*numbers)[0]);
+        double *farthest = &p->farthest.at[p->farthest.count - 1];
+        *farthest = fmax(*farthest, (*numbers)[1]);
+    }
+    return MLIP_OK;
+}
+
+static mlip_status survey(calibration *c, const training *t, double max_atoms, mlip_error *err)
+{
+    const bool has_grade = mlip_model_has_grade(c->model);
+    const round_work work = {survey_frames, has_grade ? take_distances : take_features, c,
+                             "calibrating"};
+    mlip_status status = committee_add(&c->engine, c->model, &t->engine, err);
+    for (split s = 0; s < N_SPLITS && status == MLIP_OK; s++) {
+        if (s == SPLIT_TEST || (s == SPLIT_VALID && !has_grade))
+            continue;
+        dataset all = frames_for_ranges(c->job, s), sample = dataset_sample(&all, max_atoms);
+        status = work_in_rounds(&sample, work, err);
+        dataset_free(&sample);
+        dataset_free(&all);
+    }
+    committee_free(&c->engine);
+    return status;
+}
+
+/* [d][d]: the covariance within each element, over all of them. */
+static double *pooled_covariance(const calibration *c)
+{
+    double *pooled = allocate(c->d * c->d, sizeof *pooled), count = 0;
+    for (const population *p = c->of; p < c->of + c->n_elements; p++)
+        count += p->count;
+    for (const population *p = c->of; p < c->of + c->n_elements; p++)
+        for (size_t k = 0; k < c->d * c->d; k++)
+            pooled[k] += p->scatter[k] / fmax(count, 1);
+    return pooled;
+}
+
+/* Fills one element's matrix. A rare element borrows as many atoms as there are features from the
+ * others. The ridge keeps the rounding of floats from counting as a distance. */
+static void find_map(const population *p, const double *pooled, size_t d, double *map)
+{
+    double *matrix = allocate(d * d, sizeof *matrix), variance = 0, squares = 0;
+    for (size_t k = 0; k < d * d; k++)
+        matrix[k] = (p->scatter[k] + (double)d * pooled[k]) / (p->count + (double)d);
+    for (size_t i = 0; i < d; i++) {
+        variance += matrix[i * (d + 1)] / (double)d;
+        squares += p->mean[i] * p->mean[i] / (double)d;
+    }
+    for (size_t i = 0; i < d; i++)
+        matrix[i * (d + 1)] += 1e-6 * variance + 1e-10 * squares + 1e-20;
+    invert_cholesky((int)d, matrix);
+    for (size_t i = 0; i < d; i++)
+        for (size_t k = 0; k <= i; k++) {
+            map[k * d + i] = matrix[i * d + k];
+            map[d * d + i] -= matrix[i * d + k] * p->mean[k];
+        }
+    free(matrix);
+}
+
+static size_t map_size(const calibration *c)
+{
+    return (c->d + 1) * c->d;
+}
+
+/* The limits of a model that is fine-tuned stay where they were, whatever is usual now. */
+static void settle_usual(calibration *c)
+{
+    double *pooled = pooled_covariance(c);
+    for (int element = 0; element < c->n_elements; element++) {
+        population *p = &c->of[element];
+        find_map(p, pooled, c->d, c->map + (size_t)element * map_size(c));
+        if (!has_fallback(c->job))
+            continue;
+        mlip_element_range *range = &mlip_model_ranges(c->model).element[element];
+        const mlip_element_range *start = &c->job->start_range[element];
+        if (p->count > 0)
+            range->usual_energy = quantile(p->energies.at, p->energies.count, 0.5);
+        p->least_residual = start->least_residual + start->usual_energy - range->usual_energy;
+        p->most_residual = start->most_residual + start->usual_energy - range->usual_energy;
+    }
+    free(pooled);
+    place_lone_atoms(c->job, c->model);
+}
+
+static double high_quantile(const number_list *of_frames)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < of_frames->count; i++)
+        count += !isnan(of_frames->at[i]);
+    /* Rounds up, so that a small set's farthest frame counts. */
+    return quantile(of_frames->at, of_frames->count,
+                    fmin(1 - share_outside + 1 / fmax((double)count - 1, 1), 1));
+}
+
+/* Each element gets its own unit first. A frame's grade is the highest of several elements', so
+ * all units then grow by one factor. */
+static void scale_maps(calibration *c)
+{
+    double unit[MLIP_MAX_ATOMIC_NUMBER];
+    number_list highest = {0};
+    for (int element = 0; element < c->n_elements; element++) {
+        const number_list *farthest = &c->of[element].farthest;
+        unit[element] = fmax(high_quantile(farthest), sqrt((double)c->d));
+        for (size_t i = 0; i < farthest->count; i++) {
+            if (element == 0)
+                push(&highest, 0);
+            highest.at[i] = fmax(highest.at[i], farthest->at[i] / unit[element]);
+        }
+    }
+    const double factor = fmax(high_quantile(&highest), 1);
+    for (int element = 0; element < c->n_elements; element++) {
+        const bool is_known = c->of[element].is_known;
+        double *map = c->map + (size_t)element * map_size(c);
+        for (size_t k = 0; k < map_size(c); k++)
+            map[k] = is_known ? map[k] / (unit[element] * factor) : 0;
+        if (!is_known)
+            map[c->d * c->d] = unknown_grade;
+    }
+    free(highest.at);
+}
+
+static mlip_status calibrate(calibration *c, const training *t, mlip_error *err)
+{
+    MLIP_TRY(survey(c, t, MAX_CALIBRATION_ATOMS, err));
+    settle_usual(c);
+    MLIP_TRY(mlip_model_set_grade(c->model, c->map, err));
+    MLIP_TRY(survey(c, t, 1e300, err));
+    scale_maps(c);
+    for (int element = 0; element < c->n_elements && has_fallback(c->job); element++) {
+        mlip_element_range *range = &mlip_model_ranges(c->model).element[element];
+        range->least_residual = c->of[element].least_residual;
+        range->most_residual = c->of[element].most_residual;
+    }
+    return mlip_model_set_grade(c->model, c->map, err);
+}
+
+mlip_status training_calibrate(training *t, mlip_error *err)
+{
+    calibration c = {.job = t->job,
+                     .model = t->best,
+                     .d = (size_t)mlip_model_features(t->best),
+                     .n_elements = mlip_model_ranges(t->best).n_elements};
+    const element_table reference = reference_energies_in(c.model);
+    for (int z = 1; z <= MLIP_MAX_ATOMIC_NUMBER; z++)
+        if (reference.is_present[z])
+            c.reference[mlip_model_element(c.model, z)] = reference.energy[z];
+    c.map = allocate((size_t)c.n_elements * map_size(&c), sizeof *c.map);
+    for (population *p = c.of; p < c.of + c.n_elements; p++) {
+        p->mean = allocate(map_size(&c), sizeof *p->mean);
+        p->scatter = p->mean + c.d;
+    }
+    const mlip_status status = calibrate(&c, t, err);
+    for (population *p = c.of; p < c.of + c.n_elements; p++) {
+        free(p->mean);
+        free(p->energies.at);
+        free(p->farthest.at);
+    }
+    free(c.first.at);
+    free(c.second.at);
+    free(c.map);
+    return status;
+}
