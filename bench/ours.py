@@ -88,6 +88,17 @@ class Ours:
         how = ("--out", out, "--overwrite", "--device", "cpu", *options)
         self._run([self.build / "bin/mlip-train", "--train", frames, *how], cores)
 
+    def relaxed(self, model: Path, cells: list[ase.Atoms]) -> list[ase.Atoms]:
+        ase.io.write(self.folder / "cells.xyz", cells)
+        self._mlip("relax", model, "cells.xyz", "--cell", "--output", "relaxed.xyz")
+        return list(ase.io.iread(self.folder / "relaxed.xyz"))
+
+    def script(self, path: Path, **variables: object) -> str:
+        """Runs an input of LAMMPS, and gives what it prints."""
+        given = [word for name, value in variables.items() for word in ("-var", name, value)]
+        plugins = f"LAMMPS_PLUGIN_PATH={self.build / 'lib'}"
+        return self._run(["env", plugins, self.build / "bin/lmp", "-in", path, *given])
+
     def bench(self, model: Path, frame: Path, *options: str, threads: int = 1) -> dict[str, Any]:
         how = ("--json", "--device", "cpu", "--threads", threads, *options)
         return dict(json.loads(self._mlip("bench", model, frame, *how, cores=threads)))

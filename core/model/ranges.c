@@ -7,8 +7,6 @@
 
 #include <stdlib.h>
 
-static const double energy_margin = 0.5; /* eV */
-
 mlip_ranges mlip_model_ranges(mlip_model *model)
 {
     return (mlip_ranges){model->settings.n_elements, model->range, model->shortest};
@@ -27,16 +25,37 @@ static double known_or(double number, double otherwise)
     return isnan(number) ? otherwise : number;
 }
 
-/* Two atoms that the data never bring together may still bond, so their radii bound the wall. */
-static mlip_wall_pair pair_of(const mlip_model *model, int i, int j)
+static double bond_length(const mlip_settings *s, int i, int j)
+{
+    return mlip_element_radius(s, i) + mlip_element_radius(s, j);
+}
+
+static double bond_rate(const mlip_settings *s, int i, int j)
+{
+    return 1 / (s->cutoff - fmin(0.8 * bond_length(s, i, j), 0.7 * s->cutoff));
+}
+
+/* An element's closest approach to any other, in bond lengths. */
+static double tightness_of(const mlip_model *model, int i)
 {
     const mlip_settings *s = &model->settings;
-    const double bond = mlip_element_radius(s, i) + mlip_element_radius(s, j);
-    const double shortest = model->shortest[i * s->n_elements + j];
+    double least = NAN;
+    for (int j = 0; j < s->n_elements; j++)
+        least = fmin(least, model->shortest[i * s->n_elements + j] / bond_length(s, i, j));
+    return least;
+}
+
+/* Two atoms that the data never bring together may still bond, and as tightly as each does with
+ * others. So their radii bound the wall too. */
+static mlip_wall_pair pair_of(const mlip_model *model, int i, int j, double tightness)
+{
+    const mlip_settings *s = &model->settings;
+    const double bond = bond_length(s, i, j);
+    const double shortest = fmin(model->shortest[i * s->n_elements + j], tightness * bond);
     const double start = fmin(fmin(0.92 * shortest, 0.85 * bond), 0.8 * s->cutoff);
     return (mlip_wall_pair){.start = s->wall ? start : 0,
                             .reach = fmin(fmax(1.3 * start, 0.85 * bond), s->cutoff),
-                            .bond_rate = 1 / (s->cutoff - fmin(0.8 * bond, 0.7 * s->cutoff))};
+                            .bond_rate = bond_rate(s, i, j)};
 }
 
 /* With the cohesive energy as its scale, the one parabola of the fallback has about a metal's
@@ -46,7 +65,9 @@ static mlip_wall_element element_of(const mlip_model *model, int i)
     const mlip_element_range *r = &model->range[i];
     const int z = model->settings.atomic_number[i];
     const double usual_energy = known_or(r->usual_energy, 0);
-    const double sparse = isnan(r->lone_energy) ? 0 : fmax(0.8 * r->least_coordination, 0.01);
+    /* A few frames show only a part of what an element does, so they get wider margins. */
+    const double trust = known_or(r->frames / (r->frames + 10), 1), energy_margin = 0.5 / trust;
+    const double sparse = isnan(r->lone_energy) ? 0 : fmax(0.8 * trust * r->least_coordination, 0.01);
     const bool holds = model->settings.wall;
     return (mlip_wall_element){
         .nucleus = {z, pow(z, 0.23) / 0.4685},
@@ -65,12 +86,13 @@ static mlip_wall_element element_of(const mlip_model *model, int i)
 mlip_wall mlip_build_wall(const mlip_model *model, mlip_wall_element *element, mlip_wall_pair *pair)
 {
     const int n = model->settings.n_elements;
-    double most = NAN;
+    double most = NAN, tightness[MLIP_MAX_ATOMIC_NUMBER];
     for (int i = 0; i < n; i++) {
         most = fmax(most, model->range[i].most_crowding);
         element[i] = element_of(model, i);
-        for (int j = 0; j < n; j++)
-            pair[i * n + j] = pair_of(model, i, j);
+        tightness[i] = tightness_of(model, i);
+        for (int j = 0; j <= i; j++)
+            pair[i * n + j] = pair[j * n + i] = pair_of(model, i, j, (tightness[i] + tightness[j]) / 2);
     }
     const double crowded = model->settings.wall ? 1.25 * most + 0.1 : NAN;
     return (mlip_wall){element, pair, known_or(crowded, INFINITY), n};
@@ -87,7 +109,7 @@ void mlip_model_measure(const mlip_model *model, const mlip_system *s, mlip_surr
             if (s->element[i] < 0 || !pair_in_reach(&on_host, i, p, vector, &length2))
                 continue;
             const int own = s->element[i], other = s->element[s->sender[p]];
-            const mlip_wall_pair pair = pair_of(model, own, other);
+            const mlip_wall_pair pair = {.bond_rate = bond_rate(&model->settings, own, other)};
             const double r = sqrt(length2);
             of_atom[i].coordination += coordination_of(&pair, r, on_host.cutoff).value;
             of_atom[i].crowding += crowding_of(r, on_host.cutoff).value;

@@ -11,7 +11,7 @@ static const struct {
     const char *name;
     size_t offset;
     double least;
-} keys[] = {RANGE(least_coordination, 0), RANGE(usual_coordination, 0),
+} keys[] = {RANGE(frames, 1), RANGE(least_coordination, 0), RANGE(usual_coordination, 0),
             RANGE(usual_crowding, 0),     RANGE(most_crowding, 0),
             RANGE(usual_energy, -1e12),   RANGE(lone_energy, -1e12),
             RANGE(least_residual, -1e12), RANGE(most_residual, -1e12)};

@@ -37,7 +37,7 @@ static void a_collision_ends_in_the_true_zbl(void **state)
     }
 }
 
-/* A network that would give millions of eV. */
+/* A network that would give millions of eV. It gets a margin of 0.5 / 0.99, and levels off in 0.5. */
 static void no_weights_dig_a_hole(void **state)
 {
     mlip_model *wild = NULL;
@@ -49,7 +49,7 @@ static void no_weights_dig_a_hole(void **state)
         for (int i = 0; i < s.n_atoms; i++) {
             const mlip_element_range *range = &wild->range[s.element[i]];
             assert_true(found.atom_energy[i] - wild->settings.reference_energy[s.element[i]] >
-                        range->usual_energy + range->least_residual - 1 - 1e-9);
+                        range->usual_energy + range->least_residual - 1.01);
         }
     }
     mlip_model_destroy(&wild);
@@ -97,7 +97,7 @@ static void the_test_structures_lie_inside_the_wall(void **state)
     for (int i = 0; i < 5; i++) {
         const mlip_element_range *range = &model->range[s.element[i]];
         const double crowding = of_atom[i].crowding / (1.25 * range->most_crowding + 0.1);
-        const double coordination = of_atom[i].coordination / (0.8 * range->least_coordination);
+        const double coordination = of_atom[i].coordination / (0.8 * 0.99 * range->least_coordination);
         n_crowded += crowding > 1 && crowding < 1.5;
         n_sparse += coordination > 0.4 && coordination < 1;
     }

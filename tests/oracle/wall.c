@@ -20,11 +20,23 @@ static double bond_length(const oracle *o, const bond *b)
     return mlip_covalent_radius(number_of(o, b->i)) + mlip_covalent_radius(number_of(o, b->j));
 }
 
+static double tightness(const oracle *o, int atom)
+{
+    const int n = o->set->n_elements;
+    double least = NAN;
+    for (int other = 0; other < n; other++)
+        least = fmin(least, o->model->shortest[o->atoms->element[atom] * n + other] /
+                                (mlip_covalent_radius(number_of(o, atom)) +
+                                 mlip_covalent_radius(o->set->atomic_number[other])));
+    return least;
+}
+
 static double start_of(const oracle *o, const bond *b)
 {
     const int pair = o->atoms->element[b->i] * o->set->n_elements + o->atoms->element[b->j];
-    return fmin(fmin(0.92 * o->model->shortest[pair], 0.85 * bond_length(o, b)),
-                0.8 * o->set->cutoff);
+    const double tight = (tightness(o, b->i) + tightness(o, b->j)) / 2;
+    const double start = fmin(0.92 * tight, 0.85) * bond_length(o, b);
+    return fmin(fmin(start, 0.92 * o->model->shortest[pair]), 0.8 * o->set->cutoff);
 }
 
 double length_for_network(const oracle *o, const bond *b)
@@ -41,9 +53,14 @@ double true_zbl(int zi, int zj, double r)
             0.28022 * exp(-0.40290 * t) + 0.02817 * exp(-0.20162 * t));
 }
 
+static double doubt(const mlip_element_range *range)
+{
+    return isnan(range->frames) ? 1 : 1 + 10 / range->frames;
+}
+
 static double held(double residual, const mlip_element_range *range)
 {
-    const double low = range->least_residual - 0.5, high = range->most_residual + 0.5;
+    const double low = range->least_residual - 0.5 * doubt(range), high = range->most_residual + 0.5 * doubt(range);
     const double limit = residual < low ? low : residual > high ? high : residual;
     return limit + 0.5 * sin(atan(2 * (residual - limit)));
 }
@@ -68,7 +85,7 @@ double with_wall(const oracle *o, int i, double network)
         share *= o->set->wall ? smooth_step(5 * b.r / start - 4) : 1;
     }
     if (!isnan(range->lone_energy)) {
-        const double sparse = fmax(0.8 * range->least_coordination, 0.01);
+        const double sparse = fmax(0.8 * range->least_coordination / doubt(range), 0.01);
         const double lack = fmax(1 - coordination / fmax(range->usual_coordination, sparse), 0);
         fallback += (range->lone_energy - range->usual_energy) * lack * lack;
         share *= smooth_step((coordination / sparse - 0.4) / 0.6);

@@ -86,7 +86,7 @@ static void give_narrow_ranges(mlip_model *model)
 {
     const mlip_ranges ranges = mlip_model_ranges(model);
     for (int i = 0; i < ranges.n_elements; i++) {
-        ranges.element[i] = (mlip_element_range){.least_coordination = 5 + i,
+        ranges.element[i] = (mlip_element_range){.frames = 990, .least_coordination = 5 + i,
                                                  .usual_coordination = 8 + i,
                                                  .usual_crowding = 0.3,
                                                  .most_crowding = 0.4,
@@ -95,7 +95,7 @@ static void give_narrow_ranges(mlip_model *model)
                                                  .least_residual = -0.3,
                                                  .most_residual = -0.2};
         for (int j = 0; j < ranges.n_elements; j++)
-            ranges.shortest[i * ranges.n_elements + j] = i + j == 2 ? 1.1 : 2.5;
+            ranges.shortest[i * ranges.n_elements + j] = i == 2 && j == 2 ? 0.5 : i + j == 3 ? 0.95 : 2.5;
     }
 }
 

@@ -4,6 +4,7 @@
 #include "data/robust.h"
 #include "fit/train.h"
 
+#include <float.h>
 #include <math.h>
 
 /* Of the frames, about this share lies outside. With none, one wild frame would hide everything. */
@@ -15,13 +16,19 @@ typedef LIST(double) number_list;
 
 /* Of one element's atoms. */
 typedef struct {
-    bool is_known; /* some frame has it, if only outside the sample */
     double count;
     double *mean, *scatter; /* [d]; [d][d], of which the lower triangle is summed about the mean */
     number_list energies;   /* above the reference energy */
-    number_list farthest;   /* the largest distance in each frame, or NaN without such an atom */
+    number_list farthest;   /* the largest distance in each frame that has the element */
     double least_residual, most_residual;
 } population;
+
+/* The farthest atom of one element in one frame. */
+typedef struct {
+    double distance;
+    int element;
+    bool starts_frame;
+} sighting;
 
 typedef struct {
     const job *job;
@@ -31,6 +38,7 @@ typedef struct {
     int n_elements;
     double reference[MLIP_MAX_ATOMIC_NUMBER];
     population of[MLIP_MAX_ATOMIC_NUMBER];
+    LIST(sighting) sightings;
     MLIP_ARRAY(double) first, second; /* the two findings of a pass */
     double *map;                      /* as for mlip_model_set_grade */
 } calibration;
@@ -90,16 +98,21 @@ static mlip_status take_distances(void *context, size_t index, frame *f, const d
 {
     (void)index, (void)err;
     calibration *c = context;
-    for (int element = 0; element < c->n_elements; element++)
-        push(&c->of[element].farthest, NAN);
+    double farthest[MLIP_MAX_ATOMIC_NUMBER] = {0};
     for (const atom *a = f->atoms.at; a < f->atoms.at + f->n_atoms; a++, *numbers += 2) {
-        population *p = &c->of[mlip_model_element(c->model, a->atomic_number)];
-        p->is_known = true;
+        const int element = mlip_model_element(c->model, a->atomic_number);
+        population *p = &c->of[element];
         p->least_residual = fmin(p->least_residual, (*numbers)[0]);
         p->most_residual = fmax(p->most_residual, (*numbers)[0]);
-        double *farthest = &p->farthest.at[p->farthest.count - 1];
-        *farthest = fmax(*farthest, (*numbers)[1]);
+        farthest[element] = fmax(farthest[element], fmax((*numbers)[1], DBL_MIN));
     }
+    const size_t first = c->sightings.count;
+    for (int element = 0; element < c->n_elements; element++)
+        if (farthest[element] > 0) {
+            const sighting found = {farthest[element], element, c->sightings.count == first};
+            push(&c->sightings, found);
+            push(&c->of[element].farthest, found.distance);
+        }
     return MLIP_OK;
 }
 
@@ -180,41 +193,52 @@ static void settle_usual(calibration *c)
     place_lone_atoms(c->job, c->model);
 }
 
-static double high_quantile(const number_list *of_frames)
+/* Rounds up, so that a small set's farthest frame counts. */
+static double high_quantile(const number_list *list)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < of_frames->count; i++)
-        count += !isnan(of_frames->at[i]);
-    /* Rounds up, so that a small set's farthest frame counts. */
-    return quantile(of_frames->at, of_frames->count,
-                    fmin(1 - share_outside + 1 / fmax((double)count - 1, 1), 1));
+    const double one_more = 1 / fmax((double)list->count - 1, 1);
+    return quantile(list->at, list->count, fmin(1 - share_outside + one_more, 1));
 }
 
-/* Each element gets its own unit first. A frame's grade is the highest of several elements', so
- * all units then grow by one factor. */
+/* The distance that is a grade of 1. An element with too few frames for a quantile of its own has
+ * at least that of all. A frame's grade is the highest of several elements', so all units then grow
+ * by one factor. */
+static void find_units(const calibration *c, double *unit)
+{
+    number_list all = {0}, of_frames = {0};
+    for (const sighting *s = c->sightings.at; s < c->sightings.at + c->sightings.count; s++)
+        push(&all, s->distance);
+    const double common = high_quantile(&all);
+    for (int element = 0; element < c->n_elements; element++) {
+        const number_list *own = &c->of[element].farthest;
+        const double least = (double)own->count * share_outside < 1 ? common : 0;
+        unit[element] = fmax(fmax(high_quantile(own), least), sqrt((double)c->d));
+    }
+    for (const sighting *s = c->sightings.at; s < c->sightings.at + c->sightings.count; s++) {
+        if (s->starts_frame)
+            push(&of_frames, 0);
+        double *highest = &of_frames.at[of_frames.count - 1];
+        *highest = fmax(*highest, s->distance / unit[s->element]);
+    }
+    const double factor = fmax(high_quantile(&of_frames), 1);
+    for (int element = 0; element < c->n_elements; element++)
+        unit[element] *= factor;
+    free(all.at);
+    free(of_frames.at);
+}
+
 static void scale_maps(calibration *c)
 {
     double unit[MLIP_MAX_ATOMIC_NUMBER];
-    number_list highest = {0};
+    find_units(c, unit);
     for (int element = 0; element < c->n_elements; element++) {
-        const number_list *farthest = &c->of[element].farthest;
-        unit[element] = fmax(high_quantile(farthest), sqrt((double)c->d));
-        for (size_t i = 0; i < farthest->count; i++) {
-            if (element == 0)
-                push(&highest, 0);
-            highest.at[i] = fmax(highest.at[i], farthest->at[i] / unit[element]);
-        }
-    }
-    const double factor = fmax(high_quantile(&highest), 1);
-    for (int element = 0; element < c->n_elements; element++) {
-        const bool is_known = c->of[element].is_known;
+        const bool is_known = c->of[element].farthest.count > 0;
         double *map = c->map + (size_t)element * map_size(c);
         for (size_t k = 0; k < map_size(c); k++)
-            map[k] = is_known ? map[k] / (unit[element] * factor) : 0;
+            map[k] = is_known ? map[k] / unit[element] : 0;
         if (!is_known)
             map[c->d * c->d] = unknown_grade;
     }
-    free(highest.at);
 }
 
 static mlip_status calibrate(calibration *c, const training *t, mlip_error *err)
@@ -253,6 +277,7 @@ mlip_status training_calibrate(training *t, mlip_error *err)
         free(p->energies.at);
         free(p->farthest.at);
     }
+    free(c.sightings.at);
     free(c.first.at);
     free(c.second.at);
     free(c.map);

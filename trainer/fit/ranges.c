@@ -8,7 +8,7 @@
 
 /* Of the atoms of one element. */
 typedef struct {
-    double count, coordination, crowding; /* sums */
+    double frames, count, coordination, crowding; /* sums */
     double least_coordination, most_crowding;
 } extent;
 
@@ -37,6 +37,7 @@ static mlip_status add_atoms(void *context, size_t index, frame *f, const double
 {
     (void)index, (void)err;
     measurement *m = context;
+    bool is_counted[MLIP_MAX_ATOMIC_NUMBER + 1] = {false};
     for (const atom *a = f->atoms.at; a < f->atoms.at + f->n_atoms; a++) {
         extent *e = &m->element[m->graph.element_of[a->atomic_number]];
         const double coordination = *(*numbers)++, crowding = *(*numbers)++;
@@ -44,6 +45,8 @@ static mlip_status add_atoms(void *context, size_t index, frame *f, const double
         e->most_crowding = fmax(e->most_crowding, crowding);
         e->coordination += coordination;
         e->crowding += crowding;
+        e->frames += !is_counted[a->atomic_number];
+        is_counted[a->atomic_number] = true;
     }
     return MLIP_OK;
 }
@@ -53,6 +56,7 @@ static void widen(mlip_element_range *range, const extent *e)
 {
     if (e->count == 0)
         return;
+    range->frames = fmax(range->frames, 0) + e->frames;
     range->least_coordination = fmin(range->least_coordination, e->least_coordination);
     range->most_crowding = fmax(range->most_crowding, e->most_crowding);
     if (isnan(range->usual_coordination)) {

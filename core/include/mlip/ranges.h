@@ -12,6 +12,7 @@ extern "C" {
 
 /* Of the atoms of one element. NaN stands for a number that is not known. */
 typedef struct {
+    double frames; /* that have it */
     double least_coordination, usual_coordination; /* a smooth count of the neighbours */
     double usual_crowding, most_crowding;          /* the sum of (1 - r / cutoff)^3 over them */
     double usual_energy;                           /* above the reference energy */
