@@ -60,7 +60,7 @@ endforeach()
 add_library(fuzz-targets OBJECT fuzz/fuzz.c) # only compiled here; fuzz.sh runs them
 target_link_libraries(fuzz-targets PRIVATE test-support)
 
-foreach(name readers labels datasets schedule training defaults losses fine_tuning bad_labels own_files cluster commands launcher)
+foreach(name readers labels datasets schedule training defaults losses fine_tuning beyond bad_labels own_files cluster commands launcher)
   mlip_test_program(trainer ${name})
   mlip_test(${name} ${name})
 endforeach()
@@ -104,7 +104,7 @@ if(TARGET mlipplugin AND LAMMPS_EXECUTABLE AND LAMMPS_MPI)
       FAIL_REGULAR_EXPRESSION " 0 test.s. run")
   endfunction()
 
-  foreach(name lammps pair_style heat_and_uncertainty as_usual)
+  foreach(name lammps pair_style heat_and_uncertainty watch as_usual)
     mlip_test_program(lammps ${name})
     target_link_libraries(test_${name} PRIVATE lammps-harness)
     if(NOT MLIP_SANITIZE)

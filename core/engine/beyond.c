@@ -24,7 +24,6 @@ static size_t feature_width(const mlip_engine *engine)
     return (size_t)mlip_padded(engine->program, engine->program->n_features);
 }
 
-/* As [elements][features][width], and then the last row of each element's matrix. */
 static mlip_status load_grade(mlip_engine *engine, const mlip_model *model, mlip_error *err)
 {
     const size_t n = (size_t)model->settings.n_elements, d = (size_t)engine->program->n_features;
@@ -32,12 +31,9 @@ static mlip_status load_grade(mlip_engine *engine, const mlip_model *model, mlip
     void *padded = calloc(count, engine->backend->real_size);
     if (!padded)
         return mlip_out_of_memory(err);
-    const double *value = model->grade;
-    for (size_t z = 0; z < n; z++)
-        for (size_t row = 0; row <= d; row++)
-            for (size_t c = 0; c < d; c++)
-                mlip_set_real(engine, padded, (row < d ? z * d + row : n * d + z) * width + c,
-                              *value++);
+    for (size_t row = 0; row < n * (d + 1); row++)
+        for (size_t c = 0; c < d; c++)
+            mlip_set_real(engine, padded, row * width + c, model->grade[row * d + c]);
     mlip_reserve_copy(&engine->pool, &engine->beyond.map, padded,
                       count * engine->backend->real_size);
     free(padded);
@@ -50,6 +46,7 @@ mlip_status mlip_beyond_load(mlip_engine *engine, const mlip_model *model, mlip_
         MLIP_TRY(load_wall(engine, model, err));
     if (model->grade)
         MLIP_TRY(load_grade(engine, model, err));
+    engine->beyond.has_floor = model->grade && model->settings.wall;
     return mlip_pool_check(&engine->pool, err);
 }
 
@@ -62,43 +59,27 @@ void mlip_beyond_reserve(mlip_engine *engine, const mlip_findings *wanted)
     const size_t bytes = n_atoms * feature_width(engine) * engine->backend->real_size;
     g->args.wall = b->wall;
     g->args.blend = b->wall.pair ? mlip_reserve(pool, &b->blend, n_atoms * sizeof(mlip_blend)) : NULL;
-    g->features = wanted->grade || wanted->features ? mlip_reserve(pool, &b->features, bytes) : NULL;
-    if (wanted->grade) {
-        mlip_reserve(pool, &b->mapped, bytes);
+    const bool records = b->has_floor || wanted->grade || wanted->features;
+    g->features = records ? mlip_reserve(pool, &b->features, bytes) : NULL;
+    if (wanted->grade)
         mlip_reserve(pool, &b->grade, n_atoms * sizeof(double));
-    }
 }
 
-static void grade_share(mlip_engine *engine, int worker, const void *context)
+bool mlip_beyond_records(const mlip_engine *engine, bool backward)
 {
-    (void)context;
-    const mlip_beyond *b = &engine->beyond;
-    const mlip_worker *w = &engine->worker[worker];
-    const int64_t width = (int64_t)feature_width(engine), d = engine->program->n_features;
-    const size_t first = (size_t)(w->first_atom * width);
-    const mlip_gemm gemm = {.m = w->end_atom - w->first_atom,
-                            .n = width,
-                            .k = d,
-                            .a = mlip_reals_after(engine, b->features.data, first),
-                            .b = b->map.data,
-                            .c = mlip_reals_after(engine, b->mapped.data, first),
-                            .lda = width,
-                            .ldb = width,
-                            .ldc = width,
-                            .scale = 1,
-                            .element = engine->graph.args.element + w->first_atom,
-                            .rows_per_atom = 1};
-    const size_t matrices = (size_t)(engine->program->n_elements * d * width);
+    return backward ? engine->beyond.has_floor : engine->graph.features != NULL;
+}
+
+static void download_grades(mlip_engine *engine, size_t n_atoms, double *grade)
+{
     const mlip_grade_args args = {.element = engine->graph.args.element,
-                                  .mapped = b->mapped.data,
-                                  .offset = mlip_reals_after(engine, b->map.data, matrices),
+                                  .features = engine->graph.features,
                                   .blend = engine->graph.args.blend,
-                                  .grade = b->grade.data,
-                                  .width = (int32_t)width};
-    engine->backend->gemm(engine->backend, &gemm);
-    engine->backend->launch(engine->backend,
-                            &(mlip_launch){MLIP_KERNEL_grade_atom, .args = &args,
-                                           .first = w->first_atom, .count = gemm.m});
+                                  .grade = engine->beyond.grade.data,
+                                  .width = (int32_t)feature_width(engine)};
+    mlip_launch_shared(
+        engine, (mlip_launch){MLIP_KERNEL_grade_atom, .args = &args, .count = (int64_t)n_atoms});
+    engine->backend->download(engine->backend, grade, args.grade, n_atoms * sizeof *grade);
 }
 
 /* NULL if there is no room. The copy lasts until the next one. */
@@ -138,11 +119,8 @@ mlip_status mlip_beyond_report(mlip_engine *engine, const mlip_findings *wanted,
     const size_t n_atoms = (size_t)engine->graph.system.n_atoms;
     if (n_atoms == 0)
         return MLIP_OK;
-    if (wanted->grade) {
-        mlip_on_each_worker(engine, grade_share, NULL);
-        engine->backend->download(engine->backend, wanted->grade, engine->beyond.grade.data,
-                                  n_atoms * sizeof(double));
-    }
+    if (wanted->grade)
+        download_grades(engine, n_atoms, wanted->grade);
     const bool has_room =
         (!wanted->features || download_features(engine, n_atoms, wanted->features)) &&
         (!wanted->residual || download_residuals(engine, n_atoms, wanted->residual));

@@ -59,7 +59,7 @@ typedef struct {
     bool has_pairs;        /* its pairs are checked and staged */
     mlip_graph_args args;  /* as kernels see it */
     const double *centred; /* see mlip_op_args; only if the program has_moments */
-    void *features;        /* likewise; only if this call wants them */
+    void *features;        /* likewise; only if this call needs them */
     MLIP_ARRAY(int32_t) host_first_edge;
     MLIP_ARRAY(double) host_centred;
     int64_t n_edges, max_edges; /* of all atoms, and of any one */
@@ -75,7 +75,8 @@ typedef struct {
     MLIP_ARRAY(mlip_wall_pair) host_pair;
     MLIP_ARRAY(double) host_copy;
     mlip_buffer element, pair, blend;
-    mlip_buffer map, features, mapped, grade; /* the map is empty if the model has no grade */
+    mlip_buffer map, features, grade; /* the map is empty if the model has no grade */
+    bool has_floor; /* the energy depends on the grade */
 } mlip_beyond;
 
 typedef struct {
@@ -194,6 +195,7 @@ mlip_status mlip_weights_download(mlip_engine *engine, const void *from, mlip_mo
 
 mlip_status mlip_beyond_load(mlip_engine *engine, const mlip_model *model, mlip_error *err);
 void mlip_beyond_reserve(mlip_engine *engine, const mlip_findings *wanted); /* before a run */
+bool mlip_beyond_records(const mlip_engine *engine, bool backward); /* whether that op runs */
 mlip_status mlip_beyond_report(mlip_engine *engine, const mlip_findings *wanted, mlip_error *err);
 
 /* ---- evaluate.c, centroid.c ---- */

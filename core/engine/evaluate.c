@@ -157,6 +157,8 @@ mlip_status mlip_survey(mlip_engine *engine, const mlip_system *system, const ml
 {
     if (findings->grade && !engine->beyond.map.data)
         return mlip_fail(err, MLIP_ERROR_INPUT, "the model has no grade");
+    if (findings->features && engine->beyond.map.data)
+        return mlip_fail(err, MLIP_ERROR_INPUT, "a model with a grade does not give its features");
     const mlip_request request = {*result, *findings, NULL};
     return result->centroid_virial ? mlip_evaluate_centroid(engine, system, &request, err)
                                    : mlip_evaluate_once(engine, system, &request, err);

@@ -136,13 +136,15 @@ static void launch_op(const mlip_tile *tile, int index, bool backward)
         .atom_seed = tile->seeds->atom,
         .frame = graph->frame,
         .blend = graph->blend,
-        .features = engine->graph.features,
+        .features = op->kind == MLIP_OP_record || engine->beyond.has_floor ? engine->graph.features : NULL,
     };
     const int n_blocks = op->n_in - op->reads_table;
     for (int i = 0; i < n_blocks; i++) {
         args.in[i] = input_view(tile, op, i, backward);
         args.in_adjoint[i] = mlip_tile_view(tile, op->in[i], true);
     }
+    if (op->kind == MLIP_OP_record)
+        args.weight = engine->beyond.map.data;
     if (op->reads_table) {
         args.weight = input_view(tile, op, n_blocks, backward).data;
         args.weight_gradient = mlip_tile_view(tile, op->in[n_blocks], true).data;
@@ -173,7 +175,7 @@ void mlip_tile_run(const mlip_tile *tile, const mlip_step *step)
     }
     const mlip_op *op = &tile->engine->program->op[step->target];
     const bool backward = step->kind == MLIP_STEP_BACKWARD;
-    if (op->kind == MLIP_OP_record && !tile->engine->graph.features)
+    if (op->kind == MLIP_OP_record && !mlip_beyond_records(tile->engine, backward))
         return;
     if (op->kind != MLIP_OP_linear) {
         launch_op(tile, step->target, backward);

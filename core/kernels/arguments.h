@@ -29,10 +29,15 @@ typedef struct {
 
 /* Where an atom stands between its network and the fallback; wall.h has the formulae. */
 typedef struct {
-    double share, fallback; /* k, and B less the term of `zbl` */
+    /* Before the network has run. The energies are less the term of `zbl`. */
+    double open, share;     /* k, and k l */
+    double fallback, floor; /* B, and the element's least energy */
     double lowest, highest; /* the residuals that are left as they are */
     double coordination, crowding;
-    double residual, weight; /* N - B and dU/dN, once the network has run */
+    /* After it. */
+    double residual, held; /* N - B, and hold(N' - B) */
+    double say, weight;    /* dU/dN' and dU/dN; both are 1 wherever the data reach */
+    double pull;           /* dU/d(grade) / grade */
 } mlip_blend;
 
 /* Every op but `linear` takes these. */
@@ -42,7 +47,8 @@ typedef struct {
     mlip_view out[MLIP_MAX_BLOCKS]; /* backward: the outputs' adjoints */
     const int32_t *element;         /* [atoms and ghosts] */
 
-    /* Its parameter, or the table that it reads: [column / lanes][table_rows][lanes]. */
+    /* Its parameter, or the table that it reads: [column / lanes][table_rows][lanes]. A record
+     * reads the grade's matrices: [element][n_features + 1][feature_width]. */
     const void *weight;
     void *weight_gradient;  /* NULL unless it is being trained */
     const int32_t *is_live; /* [table_rows]: otherwise that row's coefficient is zero */
@@ -58,8 +64,8 @@ typedef struct {
     const double *centred;          /* [atoms][3]: positions from the centre of the frame's atoms */
     const double *seed, *atom_seed; /* of mlip_seeds */
     const int32_t *frame;
-    const mlip_blend *blend; /* [atoms]; NULL without a fallback */
-    void *features;          /* [atoms][feature_width]; NULL unless they are wanted */
+    mlip_blend *blend; /* [atoms]; NULL without a fallback */
+    void *features;          /* [atoms][feature_width]; see record.h. NULL unless they are needed */
 } mlip_op_args;
 
 typedef struct {
@@ -87,7 +93,8 @@ typedef struct {
     double usual_energy;
     double binding, usual_coordination, sparse; /* the network's share falls below the last */
     double stiffness, usual_crowding;
-    double lowest, highest; /* as in mlip_blend */
+    double lowest, highest, floor; /* as in mlip_blend */
+    double top;
 } mlip_wall_element;
 
 typedef struct {
@@ -150,7 +157,7 @@ typedef struct {
 
 typedef struct {
     const int32_t *element;
-    const void *mapped, *offset; /* [atoms][width], and what each element adds to that */
+    const void *features; /* [atoms][width], mapped */
     const mlip_blend *blend;     /* may be NULL */
     double *grade;
     int32_t width;

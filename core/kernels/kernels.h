@@ -3,6 +3,7 @@
 #ifndef MLIP_KERNELS_KERNELS_H
 #define MLIP_KERNELS_KERNELS_H
 
+#include "kernels/grade.h"
 #include "kernels/table.h"
 #include "kernels/wall_shape.h"
 
@@ -12,7 +13,6 @@
 #include "kernels/arrays.h"
 #include "kernels/collect.h"
 #include "kernels/edges.h"
-#include "kernels/grade.h"
 #include "kernels/loss.h"
 #include "kernels/optimiser.h"
 #include "kernels/soap.h"

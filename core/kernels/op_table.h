@@ -27,12 +27,11 @@
     ROW(X, gather, MLIP_BOTH_WAYS, MLIP_SAVES_FOR_EDGES, 2 * passes * n * m)                       \
     ROW(X, scatter, MLIP_BOTH_WAYS, MLIP_SAVES_NOTHING, (edges * op->channels))                    \
     ROW(X, output, MLIP_BOTH_WAYS, MLIP_SAVES_NOTHING, 0) \
-    ROW(X, record, MLIP_ONE_WAY, MLIP_SAVES_NOTHING, 0)
+    ROW(X, record, MLIP_BOTH_WAYS, MLIP_SAVES_NOTHING, 0)
 
 /* An op's kernels. A third, if there is one, goes backward in the runs that train. */
 #define MLIP_GEMM(X, op) /* the back end's own */
-#define MLIP_ONE_WAY(X, op) X(op##_forward, mlip_op_args)
-#define MLIP_BOTH_WAYS(X, op) MLIP_ONE_WAY(X, op) X(op##_backward, mlip_op_args)
+#define MLIP_BOTH_WAYS(X, op) X(op##_forward, mlip_op_args) X(op##_backward, mlip_op_args)
 #define MLIP_THREE_WAYS(X, op) MLIP_BOTH_WAYS(X, op) X(op##_gradient, mlip_op_args)
 
 /* Whether an op reads its inputs' values going backward. If not, it is given NULL for them. */
@@ -98,7 +97,9 @@ typedef struct {
     mlip_activation activation; /* activate */
     mlip_output_kind output;    /* output */
     bool is_moment;             /* its scalars are charges, and its output their dipole moment */
-    int first_feature, feature_width; /* record; it copies `channels` of them */
+    bool is_last;               /* of the program's outputs, so the wall has its turn there */
+    int first_feature;          /* record; it takes `channels` of them */
+    int n_features, feature_width; /* the program's, bare and padded */
     uint64_t terms;             /* contract: a bit for each term of the basis that is in use */
     int n_terms;
     int n_paths, widest; /* convolve; the second is of its inputs */

@@ -1,11 +1,15 @@
 /* Where the data end, an atom's energy goes over from the network's, N, to a fallback, B:
  *
- *   U = B + k hold(N - B)
+ *   U = B + k l hold(N' - B) + (1 - k) top
  *   B = usual energy + repulsion + binding (1 - coordination / usual)^2 + stiffness excess^2
  *
- * The third term counts below the usual coordination, and ends at the lone atom. The last counts
- * above the usual crowding. The share k is a product of steps: one for each neighbour that is too
- * close, one for too much crowding, and one for too little coordination. */
+ * The third term of B counts below the usual coordination, and ends at the lone atom. The last
+ * counts above the usual crowding. k is a product of steps, one for each neighbour that is too
+ * close and one for too much crowding, and l is a step for too little coordination. `top` is the
+ * most that hold() gives, so the energy only rises as k falls.
+ *
+ * N' is N, except that an atom far outside the data cannot lie below the least energy that
+ * its element has in them. That closes the holes that no distance or count would show. */
 #ifndef MLIP_KERNELS_WALL_H
 #define MLIP_KERNELS_WALL_H
 
@@ -51,7 +55,7 @@ KERNEL_INLINE wall_effect effect_of_crowding(const mlip_wall *wall, const mlip_w
     return effect;
 }
 
-/* Before the network runs, since its backward pass starts from network_weight. */
+/* Before the network runs, since its backward pass starts from the blend's weight. */
 KERNEL_INLINE void start_blend(const mlip_graph_args *a, int64_t atom)
 {
     const mlip_wall *wall = &a->wall;
@@ -73,13 +77,16 @@ KERNEL_INLINE void start_blend(const mlip_graph_args *a, int64_t atom)
     const wall_effect sparse = effect_of_coordination(z, coordination),
                       dense = effect_of_crowding(wall, z, crowding);
     const double fallback = z->usual_energy + repulsion + sparse.energy.value + dense.energy.value;
-    const mlip_blend blend = {share * sparse.share.value * dense.share.value,
-                              fallback - zbl_energy(a, atom, 0),
-                              z->lowest,
-                              z->highest,
-                              coordination,
-crowding, 0, 1};
-    a->blend[atom] = blend;
+    const double zbl = zbl_energy(a, atom, 0);
+    mlip_blend *blend = &a->blend[atom];
+    blend->open = share * dense.share.value;
+    blend->share = blend->open * sparse.share.value;
+    blend->fallback = fallback - zbl;
+    blend->floor = z->floor - zbl;
+    blend->lowest = z->lowest;
+    blend->highest = z->highest;
+    blend->coordination = coordination;
+    blend->crowding = crowding;
 }
 
 /* A step's part in d(log k). Where the step has reached zero, k has no slope at all. */
@@ -88,9 +95,9 @@ KERNEL_INLINE double log_slope(envelope_point step)
     return step.value > 0 ? step.derivative / step.value : 0;
 }
 
-/* Adds of_fallback dB + of_log_share d(log k) to the adjoints of the edges' lengths. */
+/* Adds of_fallback dB + of_log_k d(log k) + of_log_l d(log l) to the adjoints of the edges' lengths. */
 KERNEL_INLINE void add_wall_adjoints(const mlip_graph_args *a, int64_t atom, double of_fallback,
-                                     double of_log_share)
+                                     double of_log_k, double of_log_l)
 {
     const mlip_wall *wall = &a->wall;
     const int32_t own = a->element[atom];
@@ -98,9 +105,9 @@ KERNEL_INLINE void add_wall_adjoints(const mlip_graph_args *a, int64_t atom, dou
     const wall_effect sparse = effect_of_coordination(z, a->blend[atom].coordination),
                       dense = effect_of_crowding(wall, z, a->blend[atom].crowding);
     const double of_coordination =
-        of_fallback * sparse.energy.derivative + of_log_share * log_slope(sparse.share);
+        of_fallback * sparse.energy.derivative + of_log_l * log_slope(sparse.share);
     const double of_crowding =
-        of_fallback * dense.energy.derivative + of_log_share * log_slope(dense.share);
+        of_fallback * dense.energy.derivative + of_log_k * log_slope(dense.share);
     for (int64_t n = a->first_edge[atom]; n < a->first_edge[atom + 1]; n++) {
         const edge *e = (const edge *)a->edge + n;
         const mlip_wall_pair *pair = wall_pair(wall, own, a->element[e->sender]);
@@ -110,7 +117,7 @@ KERNEL_INLINE void add_wall_adjoints(const mlip_graph_args *a, int64_t atom, dou
         if (r < pair->reach)
             sum += of_fallback * wall_repulsion(wall, own, a->element[e->sender], r).derivative;
         if (r < pair->start)
-            sum += of_log_share * log_slope(fade(r, pair->start, wall_end(pair)));
+            sum += of_log_k * log_slope(fade(r, pair->start, wall_end(pair)));
         ((real *)a->edge_adjoint)[n * MLIP_N_HARMONICS] += (real)sum;
     }
 }
@@ -118,15 +125,15 @@ KERNEL_INLINE void add_wall_adjoints(const mlip_graph_args *a, int64_t atom, dou
 /* U less the term of `zbl`, which counts as part of N. Adds `seed` times the wall's derivatives. */
 KERNEL_INLINE double blended_energy(const mlip_graph_args *a, int64_t atom, double output, double seed)
 {
-    mlip_blend *blend = &a->blend[atom];
-    blend->residual = output - blend->fallback;
-    blend->weight = network_weight(blend, output);
+    const mlip_blend *blend = &a->blend[atom];
     if (blend->weight == 1)
         return output;
-    const double kept = blend->share > 0 ? blend->share * held_residual(blend, output).value : 0;
-    if (a->force)
-        add_wall_adjoints(a, atom, seed * (1 - blend->weight), seed * kept);
-    return blend->fallback + kept;
+    const double kept = blend->share > 0 ? blend->share * blend->held : 0;
+    const double top = a->wall.element[a->element[atom]].top;
+    if (a->force && blend->say != 1)
+        add_wall_adjoints(a, atom, seed * (1 - blend->say), seed * (kept - blend->open * top),
+                          seed * kept);
+    return blend->fallback + kept + (1 - blend->open) * top;
 }
 
 #endif

@@ -63,24 +63,43 @@ KERNEL_INLINE envelope_point seen_length(const mlip_wall *wall, int32_t own, int
     return seen;
 }
 
-/* Within the limits, the residual itself. Beyond them, it levels off half an eV further on. */
-KERNEL_INLINE envelope_point held_residual(const mlip_blend *blend, double output)
+/* In eV: the room in which a residual levels off beyond its limits. */
+KERNEL_INLINE double residual_room(void)
 {
-    const double room = 0.5, r = output - blend->fallback;
-    envelope_point held = {r, 1};
-    if (r < blend->lowest || r > blend->highest) {
-        const double limit = r < blend->lowest ? blend->lowest : blend->highest;
-        const double t = (r - limit) / room, inverse = 1 / sqrt(1 + t * t);
-        held.value = limit + room * t * inverse;
-        held.derivative = inverse * inverse * inverse;
-    }
-    return held;
+    return 0.5;
 }
 
-/* The derivative of the atom's energy by its network's. It is 1 wherever the data reach. */
-KERNEL_INLINE double network_weight(const mlip_blend *blend, double output)
+/* Leaves `limit` as x does, and levels off within `room` of it. */
+KERNEL_INLINE envelope_point levelled(double x, double limit, double room)
 {
-    return blend->share * held_residual(blend, output).derivative;
+    const double t = (x - limit) / room, inverse = 1 / sqrt(1 + t * t);
+    const envelope_point f = {limit + room * t * inverse, inverse * inverse * inverse};
+    return f;
+}
+
+/* The grade matters only for an output below the floor. */
+KERNEL_INLINE void finish_blend(mlip_blend *blend, double output, double grade)
+{
+    const double floor_starts = 2, floor_is_whole = 4, floor_room = 0.05;
+    envelope_point floored = {output, 1};
+    double pull = 0;
+    if (output < blend->floor && grade > floor_starts) {
+        const envelope_point step = fade(grade, floor_is_whole, floor_starts),
+                             stopped = levelled(output, blend->floor, floor_room);
+        floored.value += step.value * (stopped.value - output);
+        floored.derivative += step.value * (stopped.derivative - 1);
+        pull = step.derivative * (stopped.value - output) / grade;
+    }
+    envelope_point held = {floored.value - blend->fallback, 1};
+    if (held.value < blend->lowest)
+        held = levelled(held.value, blend->lowest, residual_room());
+    else if (held.value > blend->highest)
+        held = levelled(held.value, blend->highest, residual_room());
+    blend->residual = output - blend->fallback;
+    blend->held = held.value;
+    blend->say = blend->share * held.derivative;
+    blend->weight = blend->say * floored.derivative;
+    blend->pull = blend->say * pull;
 }
 
 #endif

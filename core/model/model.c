@@ -22,7 +22,7 @@ static size_t n_pairs(const mlip_model *model)
 static bool start_ranges(mlip_model *m)
 {
     for (int i = 0; i < m->settings.n_elements; i++)
-        m->range[i] = (mlip_element_range){NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
+        m->range[i] = (mlip_element_range){NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
     m->shortest = malloc((n_pairs(m) + 1) * sizeof *m->shortest);
     for (size_t i = 0; m->shortest && i < n_pairs(m); i++)
         m->shortest[i] = NAN;

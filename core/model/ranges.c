@@ -69,6 +69,7 @@ static mlip_wall_element element_of(const mlip_model *model, int i)
     const double trust = known_or(r->frames / (r->frames + 10), 1), energy_margin = 0.5 / trust;
     const double sparse = isnan(r->lone_energy) ? 0 : fmax(0.8 * trust * r->least_coordination, 0.01);
     const bool holds = model->settings.wall;
+    const double highest = holds ? r->most_residual + energy_margin : NAN;
     return (mlip_wall_element){
         .nucleus = {z, pow(z, 0.23) / 0.4685},
         .usual_energy = usual_energy,
@@ -78,7 +79,9 @@ static mlip_wall_element element_of(const mlip_model *model, int i)
         .stiffness = fmax(mlip_cohesive_energy(z), 2) / pow(fmax(r->usual_crowding, 1), 2),
         .usual_crowding = known_or(r->usual_crowding, INFINITY),
         .lowest = known_or(holds ? r->least_residual - energy_margin : NAN, -INFINITY),
-        .highest = known_or(holds ? r->most_residual + energy_margin : NAN, INFINITY)};
+        .highest = known_or(highest, INFINITY),
+        .floor = known_or(holds ? r->least_energy : NAN, -INFINITY),
+        .top = known_or(highest, 0.5) + residual_room()};
 }
 
 /* All elements share the limit on crowding: a hydrogen atom in a hot molecule is far more crowded

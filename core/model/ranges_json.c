@@ -13,7 +13,7 @@ static const struct {
     double least;
 } keys[] = {RANGE(frames, 1), RANGE(least_coordination, 0), RANGE(usual_coordination, 0),
             RANGE(usual_crowding, 0),     RANGE(most_crowding, 0),
-            RANGE(usual_energy, -1e12),   RANGE(lone_energy, -1e12),
+            RANGE(usual_energy, -1e12),   RANGE(least_energy, -1e12), RANGE(lone_energy, -1e12),
             RANGE(least_residual, -1e12), RANGE(most_residual, -1e12)};
 enum { N_KEYS = sizeof keys / sizeof *keys };
 

@@ -283,6 +283,9 @@ void mlip_output(mlip_builder *b, mlip_output_kind output, mlip_tensor x, double
     mlip_op *op = add_op(b, MLIP_OP_output, x, (mlip_tensor){0});
     op->scale = scale;
     op->output = output;
+    for (mlip_op *each = b->program->op; each <= op; each++)
+        each->is_last = each == op;
+    op->feature_width = mlip_padded(b->program, b->program->n_features);
     op->is_moment = mlip_output_rows[output].size == 3 && block_of(b, x, 0)->l == 0;
     b->program->has_output[output] = true;
     b->program->has_moments |= op->is_moment;
@@ -295,8 +298,10 @@ void mlip_record(mlip_builder *b, mlip_tensor x, int most)
     op->channels = MIN(op->channels, most);
     op->first_feature = program->n_features;
     program->n_features += op->channels;
-    for (mlip_op *each = program->op; each <= op; each++)
+    for (mlip_op *each = program->op; each <= op; each++) {
+        each->n_features = program->n_features;
         each->feature_width = mlip_padded(program, program->n_features);
+    }
 }
 
 /* ---- Between rows ---- */

@@ -74,7 +74,8 @@ mlip_tensor mlip_contract(mlip_builder *b, mlip_tensor x, int degree, int max_ou
  * a charge at the atom's position. */
 void mlip_output(mlip_builder *b, mlip_output_kind output, mlip_tensor x, double scale);
 
-/* Makes at most that many of the even scalars of x features of the atom, for its grade. */
+/* Makes at most that many of the even scalars of x features of the atom, for its grade. The
+ * program's last output has to come after this. */
 void mlip_record(mlip_builder *b, mlip_tensor x, int most);
 
 /* ---- Between rows ---- */

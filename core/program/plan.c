@@ -27,7 +27,7 @@ static bool any_of(const block_set set, const int *blocks, int count)
 /* Whether the op's result depends on what this run differentiates by: the weights, or the edges. */
 static bool varies(const planner *p, const mlip_op *op)
 {
-    if (op->kind == MLIP_OP_record)
+    if (op->kind == MLIP_OP_record && mlip_plan_trains(p->plan))
         return false;
     if (any_of(p->needs_adjoint, op->in, op->n_in))
         return true;

@@ -11,7 +11,6 @@ static const char small[] =
 static char *saved_model(size_t *size)
 {
     mlip_model *model = make_model(small, 1);
-    give_random_grade(model, 1);
     assert_ok(mlip_model_save(model, NULL, "model.bin", &err));
     mlip_model_destroy(&model);
     return read_file("model.bin", size);
@@ -32,7 +31,6 @@ static void round_trips_exactly(void **state)
 {
     (void)state;
     mlip_model *model = make_model(small, 1), *loaded = NULL;
-    give_random_grade(model, 1);
     model->range[1].lone_energy = model->shortest[0] = NAN;
     const char *provenance = "{\"checksum\":\"crc32:12345678 \\\"\"}";
     size_t size[2];

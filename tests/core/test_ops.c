@@ -38,6 +38,13 @@ static void gemm_with_poison(mlip_backend *self, const mlip_gemm *gemm)
     unwrapped.gemm(self, &poisoned);
 }
 
+static void use_poison(mlip_backend *backend)
+{
+    unwrapped = *backend;
+    backend->launch = launch_with_poison;
+    backend->gemm = gemm_with_poison;
+}
+
 /* Plans as if the row of `kind` saved nothing, and returns whether that changed any op. */
 static bool plant_fault(mlip_engine *engine, int kind)
 {
@@ -57,11 +64,7 @@ static bool plant_fault(mlip_engine *engine, int kind)
 /* Goes backward in each kind of run: for forces, on dual numbers, and for energies alone. */
 static mlip_status go_backward(mlip_fit *fit, const mlip_model *model)
 {
-    mlip_backend *backend = fit->engine->backend;
-    unwrapped = *backend;
-    backend->launch = launch_with_poison;
-    backend->gemm = gemm_with_poison;
-
+    use_poison(fit->engine->backend);
     const structure s = random_crystal(N_ATOMS, 3, 1);
     mlip_batch *batch = make_batch(&s, 1, mlip_model_cutoff(model));
     const double zeros[3 * N_ATOMS] = {0}, weight[2][MLIP_N_LABELS] = {{1, 1, 1}, {1, 0, 0}};
@@ -95,6 +98,21 @@ static void no_kernel_reads_what_its_row_does_not_save(void **state)
     mlip_fit_destroy(&fit);
 }
 
+/* A fit has no wall, so its records never go backward. */
+static void nor_does_one_of_the_wall(void **state)
+{
+    const mlip_options options = {.device = "cpu", .precision = "double", .threads = 1};
+    mlip_engine *engine = NULL;
+    assert_ok(mlip_engine_create(*state, &options, &engine, &err));
+    use_poison(engine->backend);
+    const structure s = random_crystal(5, 3, 2);
+    mlip_batch *batch = make_batch(&s, 1, mlip_model_cutoff(*state));
+    double force[3 * 5];
+    assert_ok(mlip_evaluate(engine, mlip_batch_system(batch), &(mlip_result){.force = force}, &err));
+    mlip_batch_destroy(&batch);
+    mlip_engine_destroy(&engine);
+}
+
 static void plant_each_fault(void **state)
 {
     for (int kind = 0; kind < MLIP_N_OP_KINDS; kind++) {
@@ -115,7 +133,7 @@ static void each_kind_was_tried_and_each_fault_caught(void **state)
     (void)state;
     for (int kind = 0; kind < MLIP_N_OP_KINDS; kind++) {
         const mlip_op_row *row = &mlip_op_rows[kind];
-        if (!has_gone_backward[kind] && row->n_kernels != 1) /* one kernel only goes forward */
+        if (!has_gone_backward[kind])
             stop_test("no model of support/cases.c has a '%s'", row->name);
         if (row->saved != MLIP_SAVES_NOTHING && !is_fault_caught[kind])
             stop_test("'%s' does without the inputs that its row saves", row->name);
@@ -130,9 +148,10 @@ int main(void)
         cmocka_unit_test(no_kernel_reads_what_its_row_does_not_save),
         cmocka_unit_test(plant_each_fault),
     };
+    const struct CMUnitTest on_walled[] = {cmocka_unit_test(nor_does_one_of_the_wall)};
     const struct CMUnitTest at_last[] = {
         cmocka_unit_test(each_kind_was_tried_and_each_fault_caught),
     };
-    const int failed = run_on_each_model(on_each, LENGTH(on_each));
+    const int failed = run_on_each_model(on_each, LENGTH(on_each)) + run_on_walled_models(on_walled, LENGTH(on_walled));
     return failed + cmocka_run_group_tests(at_last, NULL, NULL) > 0;
 }

@@ -15,6 +15,25 @@ static double lone_energy(const mlip_model *model, int element)
     return evaluate(model, &(structure){1, {0}, {element}, {{0}}, {false}}).energy;
 }
 
+static mlip_model *copy_of(const mlip_model *model)
+{
+    mlip_model *copy = NULL;
+    assert_ok(mlip_model_copy(model, &copy, &err));
+    return copy;
+}
+
+static void survey(const mlip_model *model, const char *precision, int threads, const structure *s,
+                   mlip_findings findings)
+{
+    mlip_engine *engine = make_engine(model, precision, threads);
+    mlip_batch *batch = make_batch(s, 1, mlip_model_cutoff(model));
+    double force[3 * MAX_ATOMS];
+    const mlip_result result = {.force = threads > 1 ? force : NULL};
+    assert_ok(mlip_survey(engine, mlip_batch_system(batch), &result, &findings, &err));
+    mlip_batch_destroy(&batch);
+    mlip_engine_destroy(&engine);
+}
+
 static void a_lone_atom_has_its_energy(void **state)
 {
     const mlip_model *model = *state;
@@ -40,8 +59,7 @@ static void a_collision_ends_in_the_true_zbl(void **state)
 /* A network that would give millions of eV. It gets a margin of 0.5 / 0.99, and levels off in 0.5. */
 static void no_weights_dig_a_hole(void **state)
 {
-    mlip_model *wild = NULL;
-    assert_ok(mlip_model_copy(*state, &wild, &err));
+    mlip_model *wild = copy_of(*state);
     wild->settings.energy_scale = 1e6;
     for (uint64_t seed = 1; seed <= 4; seed++) {
         const structure s = random_crystal(8, 3, seed);
@@ -53,6 +71,31 @@ static void no_weights_dig_a_hole(void **state)
         }
     }
     mlip_model_destroy(&wild);
+}
+
+static void an_atom_far_outside_lies_no_lower_than_the_data(void **state)
+{
+    mlip_model *model = copy_of(*state);
+    model->settings.energy_scale = 1e3;
+    give_random_grade(model, 4, 0);
+    for (int i = 0; i < 3; i++) { /* nothing else holds it up */
+        model->range[i].least_residual = model->range[i].most_residual = NAN;
+        model->range[i].least_energy = -2;
+    }
+    int n_at_floor = 0;
+    for (uint64_t seed = 1; seed <= 8; seed++) {
+        const structure s = random_crystal(5, 3, seed);
+        model->settings.energy_scale *= -1;
+        const outcome found = evaluate(model, &s);
+        for (int i = 0; i < s.n_atoms; i++) {
+            const double energy =
+                found.atom_energy[i] - model->settings.reference_energy[s.element[i]];
+            assert_true(energy > -2.05);
+            n_at_floor += energy < -1;
+        }
+    }
+    assert_true(n_at_floor > 0);
+    mlip_model_destroy(&model);
 }
 
 /* With ranges that a structure itself gave. */
@@ -105,36 +148,37 @@ static void the_test_structures_lie_inside_the_wall(void **state)
         const double start = 0.85 * (k ? 1.77 : 2.22);
         n_close += shortest[k] > 0.8 * start && shortest[k] < start;
     }
+    double grade[5];
+    mlip_model *unheld = copy_of(model); /* whose grade is the plain distance */
+    unheld->settings.wall = false;
+    int n_floored = 0;
+    for (int i = 0; i < 3; i++)
+        unheld->range[i].lone_energy = NAN;
+    survey(unheld, "double", 1, &s, (mlip_findings){.grade = grade});
+    const outcome bare = evaluate(unheld, &s);
+    for (int i = 0; i < 5; i++)
+        n_floored += grade[i] > 2 && grade[i] < 4 &&
+                     bare.atom_energy[i] - model->settings.reference_energy[s.element[i]] <
+                         model->range[s.element[i]].least_energy;
+    mlip_model_destroy(&unheld);
+    assert_true(n_floored > 0);
     assert_true(n_close > 0);
     assert_true(n_crowded > 0);
     assert_true(n_sparse > 0);
     mlip_batch_destroy(&batch);
 }
 
-static void survey(const mlip_model *model, const char *precision, int threads, const structure *s,
-                   mlip_findings findings)
-{
-    mlip_engine *engine = make_engine(model, precision, threads);
-    mlip_batch *batch = make_batch(s, 1, mlip_model_cutoff(model));
-    double force[3 * MAX_ATOMS];
-    const mlip_result result = {.force = threads > 1 ? force : NULL};
-    assert_ok(mlip_survey(engine, mlip_batch_system(batch), &result, &findings, &err));
-    mlip_batch_destroy(&batch);
-    mlip_engine_destroy(&engine);
-}
-
 static void the_grade_is_the_length_of_the_mapped_features(void **state)
 {
     enum { N = 7 };
-    mlip_model *model = NULL;
-    assert_ok(mlip_model_copy(*state, &model, &err));
-    give_random_grade(model, 1);
+    mlip_model *model = copy_of(*state);
     const int d = mlip_model_features(model);
     assert_in_range(d, model->settings.layers, 96);
     structure s = random_crystal(N, 3, 1);
     s.element[3] = MLIP_ABSENT;
     double features[N * 96], expected[N] = {0}, grade[N];
     survey(model, "double", 1, &s, (mlip_findings){.features = features});
+    give_random_grade(model, 0, 1);
     assert_true(fabs(features[d - 1] - features[N * d - 1]) > 1e-9); /* of two atoms of Si */
     for (int i = 0; i < N; i++)
         for (int c = 0; c < d && s.element[i] >= 0; c++) {
@@ -153,9 +197,8 @@ static void the_grade_is_the_length_of_the_mapped_features(void **state)
 
 static void an_atom_at_the_wall_is_far_outside(void **state)
 {
-    mlip_model *model = NULL;
-    assert_ok(mlip_model_copy(*state, &model, &err));
-    give_random_grade(model, 0);
+    mlip_model *model = copy_of(*state);
+    give_random_grade(model, 0, 0);
     const structure s = dimer(0, 0, 1.7);
     double grade[2];
     survey(model, "mixed", 1, &s, (mlip_findings){.grade = grade});
@@ -208,6 +251,7 @@ int main(void)
         cmocka_unit_test(a_lone_atom_has_its_energy),
         cmocka_unit_test(a_collision_ends_in_the_true_zbl),
         cmocka_unit_test(no_weights_dig_a_hole),
+        cmocka_unit_test(an_atom_far_outside_lies_no_lower_than_the_data),
         cmocka_unit_test(within_the_ranges_the_network_is_left_alone),
         cmocka_unit_test(the_test_structures_lie_inside_the_wall),
         cmocka_unit_test(an_atom_at_the_wall_is_far_outside),

@@ -160,6 +160,8 @@ void oracle_m3gnet(oracle *o, double *output)
             add_update(o, g, ij, "atom", 1 / o->set->message_norm, next->v[ij->receiver]);
         }
         memcpy(g->v, next->v, sizeof g->v);
+        for (int i = 0; i < o->atoms->n_atoms; i++)
+            record_features(o, i, g->v[i], o->set->channels);
     }
     for (int i = 0; i < o->atoms->n_atoms; i++)
         output[i] = gated_readout(o, g->v[i]);

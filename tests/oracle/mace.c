@@ -141,6 +141,7 @@ void oracle_mace(oracle *o, double *output)
         for (int i = 0; i < n; i++) {
             update_atom(o, shape, i, sent, layer > 0 || o->set->first_block == MLIP_BLOCK_RESIDUAL,
                         &h[i]);
+            record_features(o, i, h[i].x[0], channels);
             if (is_last)
                 output[i] += read_out(o, h[i].x[0], channels);
             else

@@ -142,8 +142,10 @@ void oracle_nequip(oracle *o, double *output)
         enter_layer(o, layer);
         for (int i = 0; i < n; i++)
             send(o, &h[i], o->atoms->element[i], &sent[i]);
-        for (int i = 0; i < n; i++)
+        for (int i = 0; i < n; i++) {
             update_atom(o, i, sent, &h[i]);
+            record_features(o, i, component(&h[i], 0, 0), h[i].channels[0]);
+        }
     }
     for (int i = 0; i < n; i++)
         output[i] = read_out(o, component(&h[i], 0, 0), h[i].channels[0]) *

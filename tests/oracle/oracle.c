@@ -134,7 +134,7 @@ double oracle_energy(const mlip_model *model, const structure *s, bool exact_rad
 {
     static oracle_network *const networks[] = {oracle_mace, oracle_nequip, oracle_painn,
                                                oracle_m3gnet};
-    oracle o = {model, &model->settings, s, exact_radial, ""};
+    oracle o = {.model = model, .set = &model->settings, .atoms = s, .exact_radial = exact_radial};
     assert_true(o.set->channels <= MAX_CHANNELS);
     memset(atom_energy, 0, (size_t)s->n_atoms * sizeof *atom_energy);
     networks[o.set->architecture](&o, atom_energy);

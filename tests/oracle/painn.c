@@ -76,6 +76,7 @@ void oracle_painn(oracle *o, double *output)
             for (int cursor = 0; next_bond(o, &cursor, &b);)
                 add_message(o, &b, &before[b.j], layer == 0, &now[b.i]);
             mix(o, layer == o->set->layers - 1, &now[b.i]);
+            record_features(o, b.i, now[b.i].q, o->set->channels);
         }
     }
     for (int i = 0; i < n; i++)

@@ -14,6 +14,8 @@ typedef struct {
     const structure *atoms;
     bool exact_radial;
     char scope[24];
+    int n_features[MAX_ATOMS];
+    double features[MAX_ATOMS][96]; /* that the grade reads */
 } oracle;
 
 /* Each adds the network's output for each atom, before energy_scale. */
@@ -56,6 +58,7 @@ void add_path(const int l[3], const features *sent, const bond *b, const double 
 
 /* ---- wall.c ---- */
 
+void record_features(oracle *o, int atom, const double *scalars, int count);
 double length_for_network(const oracle *o, const bond *b);
 double with_wall(const oracle *o, int atom, double network); /* both without the reference */
 

@@ -53,6 +53,35 @@ double true_zbl(int zi, int zj, double r)
             0.28022 * exp(-0.40290 * t) + 0.02817 * exp(-0.20162 * t));
 }
 
+void record_features(oracle *o, int atom, const double *scalars, int count)
+{
+    for (int c = 0; c < count && c < 96 / o->set->layers; c++)
+        o->features[atom][o->n_features[atom]++] = scalars[c];
+}
+
+static double distance_from_data(const oracle *o, int atom)
+{
+    const ptrdiff_t d = o->n_features[atom];
+    const double *map = o->model->grade + o->atoms->element[atom] * (d + 1) * d;
+    double distance = 0;
+    for (int c = 0; c < d; c++) {
+        double sum = map[d * d + c];
+        for (int row = 0; row < d; row++)
+            sum += o->features[atom][row] * map[row * d + c];
+        distance = hypot(distance, sum);
+    }
+    return distance;
+}
+
+static double floored(const oracle *o, int atom, double network)
+{
+    const double lack = o->model->range[o->atoms->element[atom]].least_energy - network;
+    if (!o->model->grade || !(lack > 0))
+        return network;
+    return network +
+           smooth_step(distance_from_data(o, atom) / 2 - 1) * (lack - 0.05 * sin(atan(20 * lack)));
+}
+
 static double doubt(const mlip_element_range *range)
 {
     return isnan(range->frames) ? 1 : 1 + 10 / range->frames;
@@ -71,7 +100,7 @@ double with_wall(const oracle *o, int i, double network)
     if (!o->set->wall && isnan(range->lone_energy))
         return network;
     const double cutoff = o->set->cutoff;
-    double share = 1, fallback = isnan(range->usual_energy) ? 0 : range->usual_energy;
+    double k = 1, l = 1, fallback = isnan(range->usual_energy) ? 0 : range->usual_energy;
     double coordination = 0, crowding = 0, most = NAN;
     bond b = {.i = i};
     for (int cursor = 0; next_bond(o, &cursor, &b);) {
@@ -82,13 +111,13 @@ double with_wall(const oracle *o, int i, double network)
         crowding += pow(1 - b.r / cutoff, 3);
         fallback += true_zbl(number_of(o, i), number_of(o, b.j), b.r) / 2 *
                     smooth_step(1.5 * (1 - b.r / reach));
-        share *= o->set->wall ? smooth_step(5 * b.r / start - 4) : 1;
+        k *= o->set->wall ? smooth_step(5 * b.r / start - 4) : 1;
     }
     if (!isnan(range->lone_energy)) {
         const double sparse = fmax(0.8 * range->least_coordination / doubt(range), 0.01);
         const double lack = fmax(1 - coordination / fmax(range->usual_coordination, sparse), 0);
         fallback += (range->lone_energy - range->usual_energy) * lack * lack;
-        share *= smooth_step((coordination / sparse - 0.4) / 0.6);
+        l = smooth_step((coordination / sparse - 0.4) / 0.6);
     }
     if (crowding > range->usual_crowding)
         fallback += fmax(mlip_cohesive_energy(number_of(o, i)), 2) *
@@ -96,6 +125,9 @@ double with_wall(const oracle *o, int i, double network)
     for (int element = 0; element < o->set->n_elements; element++)
         most = fmax(most, o->model->range[element].most_crowding);
     if (o->set->wall && !isnan(most))
-        share *= smooth_step(3 - 2 * crowding / (1.25 * most + 0.1));
-    return fallback + share * (o->set->wall ? held(network - fallback, range) : network - fallback);
+        k *= smooth_step(3 - 2 * crowding / (1.25 * most + 0.1));
+    if (!o->set->wall)
+        return fallback + l * (network - fallback);
+    const double top = isnan(range->most_residual) ? 1 : held(1e30, range);
+    return fallback + k * l * held(floored(o, i, network) - fallback, range) + (1 - k) * top;
 }

@@ -91,7 +91,8 @@ static void give_narrow_ranges(mlip_model *model)
                                                  .usual_crowding = 0.3,
                                                  .most_crowding = 0.4,
                                                  .usual_energy = 0.2 * i - 0.1,
-                                                 .lone_energy = 3 - i,
+                                                 .least_energy = 2 - i,
+.lone_energy = 3 - i,
                                                  .least_residual = -0.3,
                                                  .most_residual = -0.2};
         for (int j = 0; j < ranges.n_elements; j++)
@@ -99,7 +100,7 @@ static void give_narrow_ranges(mlip_model *model)
     }
 }
 
-void give_random_grade(mlip_model *model, double size)
+void give_random_grade(mlip_model *model, double offset, double size)
 {
     const size_t d = (size_t)mlip_model_features(model);
     const size_t count = (size_t)mlip_model_ranges(model).n_elements * (d + 1) * d;
@@ -107,6 +108,8 @@ void give_random_grade(mlip_model *model, double size)
     uint64_t seed = 1;
     for (size_t i = 0; i < count; i++)
         map[i] = size * mlip_random_normal(&seed);
+    for (size_t first = 0; first < count; first += (d + 1) * d)
+        map[first + d * d] += offset;
     assert_ok(mlip_model_set_grade(model, map, &err));
     free(map);
 }
@@ -127,8 +130,10 @@ mlip_model *make_model(const char *shape, uint64_t seed)
     char *settings = json_dumps(object, 0);
     mlip_model *model = NULL;
     assert_ok(mlip_model_create(settings, seed, &model, &err));
-    if (json_is_true(json_object_get(object, "wall")))
+    if (json_is_true(json_object_get(object, "wall"))) {
         give_narrow_ranges(model);
+        give_random_grade(model, 3, 0.1);
+    }
     free(settings);
     json_decref(object);
     return model;

@@ -29,7 +29,8 @@ mlip_frame frame_view(const structure *s);
 /* `shape` is JSON members, with ' for ". The elements are Si, O and H unless it says otherwise.
  * One with a wall gets such narrow ranges that a random crystal meets each part of it. */
 mlip_model *make_model(const char *shape, uint64_t seed);
-void give_random_grade(mlip_model *model, double size); /* of the numbers in its map */
+/* The grade is `offset`, but for random numbers of that size in its map. */
+void give_random_grade(mlip_model *model, double offset, double size);
 /* The tests' device is MLIP_TEST_DEVICE, or else the CPU. */
 mlip_options test_options(const char *precision, int threads);
 mlip_engine *make_engine(const mlip_model *model, const char *precision, int threads);

@@ -4,7 +4,6 @@
 #include "data/robust.h"
 #include "fit/train.h"
 
-#include <float.h>
 #include <math.h>
 
 /* Of the frames, about this share lies outside. With none, one wild frame would hide everything. */
@@ -20,7 +19,7 @@ typedef struct {
     double *mean, *scatter; /* [d]; [d][d], of which the lower triangle is summed about the mean */
     number_list energies;   /* above the reference energy */
     number_list farthest;   /* the largest distance in each frame that has the element */
-    double least_residual, most_residual;
+    double least_energy, least_residual, most_residual;
 } population;
 
 /* The farthest atom of one element in one frame. */
@@ -39,12 +38,12 @@ typedef struct {
     double reference[MLIP_MAX_ATOMIC_NUMBER];
     population of[MLIP_MAX_ATOMIC_NUMBER];
     LIST(sighting) sightings;
-    MLIP_ARRAY(double) first, second; /* the two findings of a pass */
+    MLIP_ARRAY(double) energy, residual, place; /* the last is the features, or the distance */
     double *map;                      /* as for mlip_model_set_grade */
 } calibration;
 
-/* Each atom's numbers: its energy and its features or, once there is a grade, its residual and
- * its distance. */
+/* Each atom's numbers: its energy, its residual, and its features or, once there is a grade, its
+ * distance. */
 static mlip_status survey_frames(void *context, frame *frames, size_t count, text_buffer *numbers,
                                  mlip_error *err)
 {
@@ -53,16 +52,18 @@ static mlip_status survey_frames(void *context, frame *frames, size_t count, tex
     MLIP_TRY(graph_of_frames(&m->graph, frames, count, err));
     const mlip_system *system = graph_system(&m->graph);
     const size_t n_atoms = (size_t)system->n_atoms, size = m->has_grade ? 1 : c->d;
-    grow(&c->first, n_atoms);
-    grow(&c->second, n_atoms * size);
-    const mlip_result result = {.atom_energy = m->has_grade ? NULL : c->first.at};
-    const mlip_findings findings =
-        m->has_grade ? (mlip_findings){.residual = c->first.at, .grade = c->second.at}
-                     : (mlip_findings){.features = c->second.at};
-    MLIP_TRY(mlip_survey(m->engine, system, &result, &findings, err));
+    grow(&c->energy, n_atoms);
+    grow(&c->residual, n_atoms);
+    grow(&c->place, n_atoms * size);
+    const mlip_findings findings = {.residual = c->residual.at,
+                                    .grade = m->has_grade ? c->place.at : NULL,
+                                    .features = m->has_grade ? NULL : c->place.at};
+    MLIP_TRY(
+        mlip_survey(m->engine, system, &(mlip_result){.atom_energy = c->energy.at}, &findings, err));
     for (size_t i = 0; i < n_atoms; i++) {
-        add_numbers(numbers, &c->first.at[i], 1);
-        add_numbers(numbers, &c->second.at[i * size], size);
+        add_numbers(numbers, &c->energy.at[i], 1);
+        add_numbers(numbers, &c->residual.at[i], 1);
+        add_numbers(numbers, &c->place.at[i * size], size);
     }
     return MLIP_OK;
 }
@@ -85,10 +86,10 @@ static mlip_status take_features(void *context, size_t index, frame *f, const do
 {
     (void)index, (void)err;
     calibration *c = context;
-    for (const atom *a = f->atoms.at; a < f->atoms.at + f->n_atoms; a++, *numbers += 1 + c->d) {
+    for (const atom *a = f->atoms.at; a < f->atoms.at + f->n_atoms; a++, *numbers += 2 + c->d) {
         const int element = mlip_model_element(c->model, a->atomic_number);
         push(&c->of[element].energies, **numbers - c->reference[element]);
-        add_features(&c->of[element], c->d, *numbers + 1);
+        add_features(&c->of[element], c->d, *numbers + 2);
     }
     return MLIP_OK;
 }
@@ -98,21 +99,28 @@ static mlip_status take_distances(void *context, size_t index, frame *f, const d
 {
     (void)index, (void)err;
     calibration *c = context;
-    double farthest[MLIP_MAX_ATOMIC_NUMBER] = {0};
-    for (const atom *a = f->atoms.at; a < f->atoms.at + f->n_atoms; a++, *numbers += 2) {
+    struct {
+        double count, energy, farthest;
+    } here[MLIP_MAX_ATOMIC_NUMBER] = {{0}};
+    for (const atom *a = f->atoms.at; a < f->atoms.at + f->n_atoms; a++, *numbers += 3) {
         const int element = mlip_model_element(c->model, a->atomic_number);
         population *p = &c->of[element];
-        p->least_residual = fmin(p->least_residual, (*numbers)[0]);
-        p->most_residual = fmax(p->most_residual, (*numbers)[0]);
-        farthest[element] = fmax(farthest[element], fmax((*numbers)[1], DBL_MIN));
+        p->least_residual = fmin(p->least_residual, (*numbers)[1]);
+        p->most_residual = fmax(p->most_residual, (*numbers)[1]);
+        here[element].count++;
+        here[element].energy += (*numbers)[0] - c->reference[element];
+        here[element].farthest = fmax(here[element].farthest, (*numbers)[2]);
     }
     const size_t first = c->sightings.count;
-    for (int element = 0; element < c->n_elements; element++)
-        if (farthest[element] > 0) {
-            const sighting found = {farthest[element], element, c->sightings.count == first};
-            push(&c->sightings, found);
-            push(&c->of[element].farthest, found.distance);
-        }
+    for (int element = 0; element < c->n_elements; element++) {
+        if (here[element].count == 0)
+            continue;
+        population *p = &c->of[element];
+        p->least_energy = fmin(p->least_energy, here[element].energy / here[element].count);
+        const sighting found = {here[element].farthest, element, c->sightings.count == first};
+        push(&c->sightings, found);
+        push(&p->farthest, found.distance);
+    }
     return MLIP_OK;
 }
 
@@ -186,6 +194,7 @@ static void settle_usual(calibration *c)
         const mlip_element_range *start = &c->job->start_range[element];
         if (p->count > 0)
             range->usual_energy = quantile(p->energies.at, p->energies.count, 0.5);
+        p->least_energy = start->least_energy;
         p->least_residual = start->least_residual + start->usual_energy - range->usual_energy;
         p->most_residual = start->most_residual + start->usual_energy - range->usual_energy;
     }
@@ -250,6 +259,7 @@ static mlip_status calibrate(calibration *c, const training *t, mlip_error *err)
     scale_maps(c);
     for (int element = 0; element < c->n_elements && has_fallback(c->job); element++) {
         mlip_element_range *range = &mlip_model_ranges(c->model).element[element];
+        range->least_energy = c->of[element].least_energy;
         range->least_residual = c->of[element].least_residual;
         range->most_residual = c->of[element].most_residual;
     }
@@ -278,8 +288,9 @@ mlip_status training_calibrate(training *t, mlip_error *err)
         free(p->farthest.at);
     }
     free(c.sightings.at);
-    free(c.first.at);
-    free(c.second.at);
+    free(c.energy.at);
+    free(c.residual.at);
+    free(c.place.at);
     free(c.map);
     return status;
 }

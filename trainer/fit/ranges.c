@@ -111,13 +111,14 @@ static void guess_usual_energies(job *j)
                 j->train.n_energies > 0 ? share.energy[z] - reference.energy[z] : 0;
 }
 
-/* The limits on the residuals belong to the old weights, and would hide what the new ones learn. */
+/* The limits on the energies belong to the old weights, and would hide what the new ones learn. */
 static void lift_limits(job *j)
 {
     const mlip_ranges ranges = mlip_model_ranges(j->model);
     for (int i = 0; i < ranges.n_elements; i++) {
         j->start_range[i] = ranges.element[i];
         ranges.element[i].least_residual = ranges.element[i].most_residual = NAN;
+        ranges.element[i].least_energy = NAN;
     }
 }
 

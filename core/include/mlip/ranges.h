@@ -16,6 +16,7 @@ typedef struct {
     double least_coordination, usual_coordination; /* a smooth count of the neighbours */
     double usual_crowding, most_crowding;          /* the sum of (1 - r / cutoff)^3 over them */
     double usual_energy;                           /* above the reference energy */
+    double least_energy; /* likewise: the lowest mean of any frame's atoms */
     double lone_energy;                   /* likewise; NaN leaves lone atoms to the network */
     double least_residual, most_residual; /* the network's energy less the fallback's */
 } mlip_element_range;
@@ -52,7 +53,7 @@ mlip_status mlip_model_set_grade(mlip_model *model, const double *map, mlip_erro
 /* Where to put what a calibration needs to know of each atom; any may be NULL. */
 typedef struct {
     double *grade;    /* [n_atoms]; as from mlip_evaluate_graded */
-    double *features; /* [n_atoms][features] */
+    double *features; /* [n_atoms][features]; of a model that has no grade yet */
     double *residual; /* [n_atoms]; as in the ranges, and zeros if the model has no fallback */
 } mlip_findings;
 

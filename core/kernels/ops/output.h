@@ -24,6 +24,13 @@ KERNEL void output_forward(const mlip_op_args *a, work_item item)
         const real x = *view_at(&a->in[0], item.row, a->op->is_moment ? 0 : m, 0);
         a->atom_output[size * item.row + m] += output_factor(a, item.row, m) * (double)x;
     }
+    if (a->blend && a->op->is_last) {
+        mlip_blend *blend = &a->blend[item.row];
+        const double output = a->atom_output[item.row];
+        const bool needs_grade = a->features && output < blend->floor;
+        finish_blend(blend, output,
+                     needs_grade ? feature_distance(a->features, item.row, a->op->feature_width) : 0);
+    }
 }
 
 KERNEL void output_backward(const mlip_op_args *a, work_item item)
@@ -34,7 +41,7 @@ KERNEL void output_backward(const mlip_op_args *a, work_item item)
     const int64_t frame = a->frame ? a->frame[item.row] : 0;
     double atom_seed = a->atom_seed ? a->atom_seed[item.row] : 1;
     if (a->blend) /* all of the atom's outputs have gone forward before any goes backward */
-        atom_seed *= network_weight(&a->blend[item.row], a->atom_output[item.row]);
+        atom_seed *= a->blend[item.row].weight;
     for (int m = 0; m < size; m++) {
         const double factor = output_factor(a, item.row, m);
         const double seed = a->seed ? a->seed[size * frame + m] : atom_seed;
