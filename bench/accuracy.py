@@ -55,14 +55,19 @@ def _file(data: Path, task: Task, stem: str) -> Path:
     return found[0].resolve()
 
 
-def measure(ours: Ours, data: Path, runs: Path, task: Task) -> Result:
-    """The trainer never sees the test frames."""
+def trained(ours: Ours, data: Path, runs: Path, task: Task) -> Path:
+    """Gives the run's folder. The trainer never sees the test frames."""
     out = runs.resolve() / f"{task.folder}-{task.preset}-{task.minutes:g}m"
-    test = _file(data, task, task.test)
     if not (out / "summary.json").exists():
         print(f"training {out}", file=sys.stderr)
         options = ("--preset", task.preset, "--max-time", f"{task.minutes}m")
         ours.train(_file(data, task, task.train), out, *options, cores=CORES)
+    return out
+
+
+def measure(ours: Ours, data: Path, runs: Path, task: Task) -> Result:
+    test = _file(data, task, task.test)
+    out = trained(ours, data, runs, task)
     errors = ours.errors(out / "model.bin", test)
     energy, force = (errors[f"{label}_{task.metric}"] for label in ("energy", "force"))
     cores = json.loads((out / "summary.json").read_text())["threads"]

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import matplotlib
 from accuracy import Result
+from beyond import Findings
 from contests import TRAINING, Contest
 from limits import Limit
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
+from recoil import Recoil
 from scaling import Estimate
 
 
@@ -64,6 +66,24 @@ def accuracy_table(results: list[Result]) -> str:
 
     head = "Data | Minutes | Cores | Preset | Error | Energy, meV/atom | Force, meV/Å"
     return _table(f"{head} | Best published", map(cells, results))
+
+
+def beyond_table(findings: list[Findings]) -> str:
+    def cells(f: Findings) -> tuple[str, ...]:
+        cohesion = f"{f.cohesion:.2f} ({f.element.cohesion})"
+        holes = (
+            f"{round(e, 2) + 0:.2f}" for e in (f.lowest_lattice, f.lowest_cell, f.largest_fall)
+        )
+        density = f"{f.density:.2f} ({f.element.density})"
+        return f.title, cohesion, *holes, _number(f.pressure), f"{f.dimer:.2f}", density
+
+    head = "Potential | Cohesion, eV | Lowest lattice | Lowest cell | Largest fall | Pressure, GPa"
+    return _table(f"{head} | Dimer / ZBL | Liquid, g/cm³", map(cells, findings))
+
+
+def recoil_table(recoils: list[Recoil]) -> str:
+    rows = ((r.title, _number(r.mean_range), f"{r.energy_error:.2%}") for r in recoils)
+    return _table("Potential | Mean range, Å | Largest error of the energy", rows)
 
 
 def _markers(name: str) -> tuple[str, str]:

@@ -7,8 +7,10 @@ import tempfile
 from pathlib import Path
 
 import accuracy
+import beyond
 import contests
 import limits
+import recoil
 import report
 import scaling
 import systems
@@ -62,8 +64,23 @@ def _accuracy(ours: Ours, options: argparse.Namespace) -> str:
     return report.accuracy_table(results)
 
 
+def _beyond(ours: Ours, options: argparse.Namespace) -> str:
+    rows = []
+    for element in beyond.ELEMENTS:
+        name = f"{element.symbol}.bin"
+        rows.append(beyond.measure(ours, ROOT / "potentials" / name, element, f"`{name}`"))
+        task = accuracy.PLOTTED._replace(folder=f"mlearn-{element.symbol}", minutes=1)
+        model = accuracy.trained(ours, options.data, options.runs, task) / "model.bin"
+        rows.append(beyond.measure(ours, model, element, f"{element.symbol}, one minute"))
+    return report.beyond_table(rows)
+
+
+def _recoil(ours: Ours, _: argparse.Namespace) -> str:
+    return report.recoil_table(recoil.compare(ours, ROOT / "potentials/Cu.bin"))
+
+
 TIMINGS = {"rivals": _rivals, "limits": _limits, "scaling": _scaling}
-TABLES = TIMINGS | {"accuracy": _accuracy}
+TABLES = TIMINGS | {"accuracy": _accuracy, "beyond": _beyond, "recoil": _recoil}
 
 
 def _options() -> argparse.Namespace:
@@ -71,15 +88,15 @@ def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--tables", nargs="+", choices=TABLES, default=list(TIMINGS), help="default: the timings")
-    add("--data", type=Path, help="for accuracy: a folder with one folder for each set")
+    add("--data", type=Path, help="for accuracy and beyond: a folder with one folder for each set")
     add("--runs", type=Path, default=ROOT / "build/accuracy", help="where its runs are kept")
     add("--packages", nargs="+", choices=packages, default=packages, help="the rivals to time")
     add("--build", type=Path, default=ROOT / "build", help="with the plugin and bin/lmp")
     add("--page", type=Path, default=ROOT / "docs/performance.md", help="or a copy of it")
     add("--environments", type=Path, default=CACHE / "rivals", help="where rivals are installed")
     options = parser.parse_args()
-    if "accuracy" in options.tables and not options.data:
-        parser.error("the table 'accuracy' needs --data")
+    if {"accuracy", "beyond"} & set(options.tables) and not options.data:
+        parser.error("the tables 'accuracy' and 'beyond' need --data")
     for program in ("mlip", "mlip-train", "lmp"):
         if not (options.build / "bin" / program).exists():
             parser.error(f"{options.build} has no bin/{program}; run examples/quickstart.sh first")

@@ -22,7 +22,8 @@ void PairMlip::start_watch(const std::string &action)
     stops_outside = action == "stop";
     watches = has_grade && action != "ignore";
     if (stops_outside && !has_grade)
-        error->all(FLERR, "pair_style mlip: the model has no grade, which extrapolation stop needs");
+        error->all(FLERR,
+                   "pair_style mlip: the model has no grade, which extrapolation stop needs");
     if (action == "warn" && !has_grade && comm->me == 0)
         utils::logmesg(lmp, "mlip: the model has no grade, so nothing will say if the atoms leave "
                             "its training data\n");
@@ -42,7 +43,8 @@ void PairMlip::report_far_atom(double largest, int rank)
 {
     tagint id = 0;
     if (comm->me == rank && atom->tag_enable)
-        id = atom->tag[std::max_element(grade.begin(), grade.begin() + atom->nlocal) - grade.begin()];
+        id = atom->tag[std::max_element(grade.begin(), grade.begin() + atom->nlocal) -
+                       grade.begin()];
     MPI_Bcast(&id, 1, MPI_LMP_TAGINT, rank, world);
     const std::string message =
         fmt::format("pair_style mlip, step {}: atom id {} is far outside the training data, with a "

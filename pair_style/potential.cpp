@@ -112,7 +112,8 @@ mlip_status Potential::energy_alone(int n_atoms, const int *type, const double *
 }
 
 mlip_status Potential::evaluate(mlip_system system, const int *type, const int *mask,
-                                long pairs_version, const mlip_result &result, double *grade, mlip_error &err)
+                                long pairs_version, const mlip_result &result, double *grade,
+                                mlip_error &err)
 {
     mlip_status status = find_zeros(err);
     if (status != MLIP_OK)

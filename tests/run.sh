@@ -93,7 +93,7 @@ if (($#)); then
     build=$root/build/quick
     start lint scripts/lint.sh --changed
     stage "build" build_tests -DMLIP_INSTRUCTION_SETS=native "${cpu_only[@]}"
-    run_tests -k "not kokkos and not cuda and not test_examples"
+    run_tests -k "not kokkos and not cuda and not test_examples and not molten"
 else
     start lint scripts/lint.sh
     # The quickstart may have made this folder, with less in it.

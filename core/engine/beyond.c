@@ -58,7 +58,8 @@ void mlip_beyond_reserve(mlip_engine *engine, const mlip_findings *wanted)
     const size_t n_atoms = (size_t)g->system.n_atoms;
     const size_t bytes = n_atoms * feature_width(engine) * engine->backend->real_size;
     g->args.wall = b->wall;
-    g->args.blend = b->wall.pair ? mlip_reserve(pool, &b->blend, n_atoms * sizeof(mlip_blend)) : NULL;
+    g->args.blend =
+        b->wall.pair ? mlip_reserve(pool, &b->blend, n_atoms * sizeof(mlip_blend)) : NULL;
     const bool records = b->has_floor || wanted->grade || wanted->features;
     g->features = records ? mlip_reserve(pool, &b->features, bytes) : NULL;
     if (wanted->grade)

@@ -93,8 +93,8 @@ static mlip_status run_four_times(mlip_engine *engine, moments *m, const mlip_sy
     for (int axis = 0; axis < 3; axis++) {
         set_axis(m, axis);
         mlip_error cause;
-        const mlip_status later =
-            mlip_evaluate_once(engine, &again, &(mlip_request){.result.force = moment, .atom_seed = m->x}, &cause);
+        const mlip_status later = mlip_evaluate_once(
+            engine, &again, &(mlip_request){.result.force = moment, .atom_seed = m->x}, &cause);
         if (!can_go_on(later))
             return mlip_fail(err, later, "%s", cause.message);
         for (int64_t k = 0; k < 3 * (int64_t)system->n_atoms; k++)

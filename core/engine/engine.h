@@ -76,7 +76,7 @@ typedef struct {
     MLIP_ARRAY(double) host_copy;
     mlip_buffer element, pair, blend;
     mlip_buffer map, features, grade; /* the map is empty if the model has no grade */
-    bool has_floor; /* the energy depends on the grade */
+    bool has_floor;                   /* the energy depends on the grade */
 } mlip_beyond;
 
 typedef struct {
@@ -215,7 +215,7 @@ mlip_status mlip_predict(mlip_engine *engine, const mlip_system *system, mlip_ru
 mlip_status mlip_evaluate_once(mlip_engine *engine, const mlip_system *system,
                                const mlip_request *request, mlip_error *err);
 mlip_status mlip_evaluate_centroid(mlip_engine *engine, const mlip_system *system,
-const mlip_request *request, mlip_error *err);
+                                   const mlip_request *request, mlip_error *err);
 
 /* ---- profile.c ---- */
 

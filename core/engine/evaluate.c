@@ -33,7 +33,8 @@ static mlip_status report_bad_pair(const mlip_system *system, const int32_t pair
 }
 
 /* All at once, so that a refusal can give the whole size. */
-static mlip_status reserve_for_edges(mlip_engine *engine, mlip_run run, size_t n_sums, const mlip_request *request, mlip_error *err)
+static mlip_status reserve_for_edges(mlip_engine *engine, mlip_run run, size_t n_sums,
+                                     const mlip_request *request, mlip_error *err)
 {
     mlip_pool *pool = &engine->pool;
     mlip_graph *g = &engine->graph;
@@ -43,7 +44,8 @@ static mlip_status reserve_for_edges(mlip_engine *engine, mlip_run run, size_t n
     for (int w = 0; w < engine->backend->workers; w++)
         mlip_reserve(pool, &engine->worker[w].sums, n_sums * sizeof(double));
     const size_t virials = 6 * sizeof(double) * (size_t)g->system.n_atoms;
-    g->args.atom_virial = request->result.atom_virial ? mlip_reserve(pool, &g->atom_virial, virials) : NULL;
+    g->args.atom_virial =
+        request->result.atom_virial ? mlip_reserve(pool, &g->atom_virial, virials) : NULL;
     mlip_beyond_reserve(engine, &request->findings);
     return mlip_engine_reserve(engine, run, err);
 }
@@ -63,7 +65,8 @@ mlip_status mlip_predict(mlip_engine *engine, const mlip_system *system, mlip_ru
                             .count = n_frame_sums +
                                      3 * ((size_t)system->n_atoms + (size_t)system->n_ghosts),
                             .is_double = true};
-    const mlip_seeds seeds = {.atom = mlip_stage(&engine->pool, &engine->graph.atom_seed, request->atom_seed,
+    const mlip_seeds seeds = {.atom = mlip_stage(&engine->pool, &engine->graph.atom_seed,
+                                                 request->atom_seed,
                                                  (size_t)system->n_atoms * sizeof(double), false)};
     MLIP_TRY(reserve_for_edges(engine, run, sums.count, request, err));
     mlip_graph_launch(engine, MLIP_KERNEL_form_edges, seeds);
@@ -125,8 +128,7 @@ mlip_status mlip_evaluate_once(mlip_engine *engine, const mlip_system *system,
     const mlip_result *result = &request->result;
     const bool goes_back = result->force || result->virial || result->atom_virial;
     const mlip_run run = goes_back ? MLIP_RUN_FORCES : MLIP_RUN_ENERGY;
-    const mlip_status status =
-        mlip_predict(engine, system, run, request, err);
+    const mlip_status status = mlip_predict(engine, system, run, request, err);
     if (status != MLIP_OK && status != MLIP_ERROR_OVERLAP && status != MLIP_ERROR_NOT_FINITE)
         return status;
 
@@ -165,7 +167,8 @@ mlip_status mlip_survey(mlip_engine *engine, const mlip_system *system, const ml
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): it is filled through the findings */
-mlip_status mlip_evaluate_graded(mlip_engine *engine, const mlip_system *system, const mlip_result *result, double *grade, mlip_error *err)
+mlip_status mlip_evaluate_graded(mlip_engine *engine, const mlip_system *system,
+                                 const mlip_result *result, double *grade, mlip_error *err)
 {
     return mlip_survey(engine, system, result, &(mlip_findings){.grade = grade}, err);
 }

@@ -136,7 +136,8 @@ static void launch_op(const mlip_tile *tile, int index, bool backward)
         .atom_seed = tile->seeds->atom,
         .frame = graph->frame,
         .blend = graph->blend,
-        .features = op->kind == MLIP_OP_record || engine->beyond.has_floor ? engine->graph.features : NULL,
+        .features =
+            op->kind == MLIP_OP_record || engine->beyond.has_floor ? engine->graph.features : NULL,
     };
     const int n_blocks = op->n_in - op->reads_table;
     for (int i = 0; i < n_blocks; i++) {

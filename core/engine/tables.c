@@ -41,11 +41,12 @@ static void use_touched_intervals(mlip_engine *engine, const mlip_system *s, con
             if (s->element[i] < 0 || !pair_in_reach(&on_host, i, pair, vector, &length2))
                 continue;
             const int32_t own = s->element[i], other = s->element[s->sender[pair]];
-            const double seen = seen_length(&engine->beyond.host_wall, own, other, sqrt(length2)).value;
+            const double seen =
+                seen_length(&engine->beyond.host_wall, own, other, sqrt(length2)).value;
             for (int sign = -1; sign <= 1; sign += 2) {
                 const double length = seen + sign * margin;
                 engine->tables.row.at[grid_entry(grid, own, other, length,
-                                     place_on_grid(grid, length).interval)] = true;
+                                                 place_on_grid(grid, length).interval)] = true;
             }
         }
 }

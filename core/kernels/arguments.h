@@ -65,7 +65,7 @@ typedef struct {
     const double *seed, *atom_seed; /* of mlip_seeds */
     const int32_t *frame;
     mlip_blend *blend; /* [atoms]; NULL without a fallback */
-    void *features;          /* [atoms][feature_width]; see record.h. NULL unless they are needed */
+    void *features;    /* [atoms][feature_width]; see record.h. NULL unless they are needed */
 } mlip_op_args;
 
 typedef struct {
@@ -98,8 +98,9 @@ typedef struct {
 } mlip_wall_element;
 
 typedef struct {
-    double start, reach; /* angstrom: the share falls below the first; the repulsion ends at the second */
-    double bond_rate;    /* 1 / (cutoff - the length from which a neighbour counts whole) */
+    double start,
+        reach; /* angstrom: the share falls below the first; the repulsion ends at the second */
+    double bond_rate; /* 1 / (cutoff - the length from which a neighbour counts whole) */
 } mlip_wall_pair;
 
 /* The constants of wall.h. Without a fallback, the arrays are NULL. */
@@ -157,8 +158,8 @@ typedef struct {
 
 typedef struct {
     const int32_t *element;
-    const void *features; /* [atoms][width], mapped */
-    const mlip_blend *blend;     /* may be NULL */
+    const void *features;    /* [atoms][width], mapped */
+    const mlip_blend *blend; /* may be NULL */
     double *grade;
     int32_t width;
 } mlip_grade_args;
@@ -274,7 +275,7 @@ typedef struct {
     X(form_edges, mlip_graph_args)                                                                 \
     X(edge_tangents, mlip_graph_args)                                                              \
     X(collect_atom, mlip_graph_args)                                                               \
-    X(grade_atom, mlip_grade_args)  \
+    X(grade_atom, mlip_grade_args)                                                                 \
     X(frame_loss, mlip_loss_args)                                                                  \
     X(force_loss, mlip_loss_args)                                                                  \
     X(add_reals, mlip_array_args)                                                                  \

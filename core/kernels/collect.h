@@ -48,7 +48,8 @@ KERNEL_INLINE double energy_of_atom(const mlip_graph_args *a, int64_t atom, doub
 KERNEL void collect_atom(const mlip_graph_args *a, int64_t atom)
 {
     const double seed = a->seeds.atom ? a->seeds.atom[atom] : 1;
-    a->output[MLIP_OUTPUT_ENERGY].of_atom[atom] = a->element[atom] < 0 ? 0 : energy_of_atom(a, atom, seed);
+    a->output[MLIP_OUTPUT_ENERGY].of_atom[atom] =
+        a->element[atom] < 0 ? 0 : energy_of_atom(a, atom, seed);
 
     double *frame_sum = a->frame_sum + MLIP_FRAME_SUMS * frame_of(a->frame, atom);
     for (int k = 0; k < MLIP_N_OUTPUTS; k++)

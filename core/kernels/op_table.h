@@ -26,7 +26,7 @@
     ROW(X, lookup, MLIP_BOTH_WAYS, MLIP_SAVES_INPUTS, (n * SPLINE_FLOP))                           \
     ROW(X, gather, MLIP_BOTH_WAYS, MLIP_SAVES_FOR_EDGES, 2 * passes * n * m)                       \
     ROW(X, scatter, MLIP_BOTH_WAYS, MLIP_SAVES_NOTHING, (edges * op->channels))                    \
-    ROW(X, output, MLIP_BOTH_WAYS, MLIP_SAVES_NOTHING, 0) \
+    ROW(X, output, MLIP_BOTH_WAYS, MLIP_SAVES_NOTHING, 0)                                          \
     ROW(X, record, MLIP_BOTH_WAYS, MLIP_SAVES_NOTHING, 0)
 
 /* An op's kernels. A third, if there is one, goes backward in the runs that train. */
@@ -94,13 +94,13 @@ typedef struct {
     double scale;
     const struct mlip_parameter *parameter; /* on the host; NULL if it has no weights */
 
-    mlip_activation activation; /* activate */
-    mlip_output_kind output;    /* output */
-    bool is_moment;             /* its scalars are charges, and its output their dipole moment */
-    bool is_last;               /* of the program's outputs, so the wall has its turn there */
-    int first_feature;          /* record; it takes `channels` of them */
+    mlip_activation activation;    /* activate */
+    mlip_output_kind output;       /* output */
+    bool is_moment;                /* its scalars are charges, and its output their dipole moment */
+    bool is_last;                  /* of the program's outputs, so the wall has its turn there */
+    int first_feature;             /* record; it takes `channels` of them */
     int n_features, feature_width; /* the program's, bare and padded */
-    uint64_t terms;             /* contract: a bit for each term of the basis that is in use */
+    uint64_t terms;                /* contract: a bit for each term of the basis that is in use */
     int n_terms;
     int n_paths, widest; /* convolve; the second is of its inputs */
     int n_harmonics;     /* its paths reach this many, from the first on */

@@ -95,7 +95,8 @@ KERNEL_INLINE double log_slope(envelope_point step)
     return step.value > 0 ? step.derivative / step.value : 0;
 }
 
-/* Adds of_fallback dB + of_log_k d(log k) + of_log_l d(log l) to the adjoints of the edges' lengths. */
+/* Adds of_fallback dB + of_log_k d(log k) + of_log_l d(log l) to the adjoints of the edges'
+ * lengths. */
 KERNEL_INLINE void add_wall_adjoints(const mlip_graph_args *a, int64_t atom, double of_fallback,
                                      double of_log_k, double of_log_l)
 {
@@ -123,7 +124,8 @@ KERNEL_INLINE void add_wall_adjoints(const mlip_graph_args *a, int64_t atom, dou
 }
 
 /* U less the term of `zbl`, which counts as part of N. Adds `seed` times the wall's derivatives. */
-KERNEL_INLINE double blended_energy(const mlip_graph_args *a, int64_t atom, double output, double seed)
+KERNEL_INLINE double blended_energy(const mlip_graph_args *a, int64_t atom, double output,
+                                    double seed)
 {
     const mlip_blend *blend = &a->blend[atom];
     if (blend->weight == 1)

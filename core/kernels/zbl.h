@@ -20,9 +20,9 @@ KERNEL_INLINE envelope_point screened_repulsion(const mlip_screening *form, cons
         phi_derivative -= rate * part;
     }
     const double coulomb = 0.5 * form->scale * i->charge * j->charge / r;
-    const envelope_point found = {
-        coulomb * phi * f.value,
-        coulomb * ((phi_derivative - phi / r) * f.value + phi * f.derivative)};
+    const envelope_point found = {coulomb * phi * f.value,
+                                  coulomb *
+                                      ((phi_derivative - phi / r) * f.value + phi * f.derivative)};
     return found;
 }
 

@@ -39,8 +39,9 @@ mlip_status mlip_model_outline(const mlip_settings *settings, const char *proven
     m->settings = *settings;
     m->format_version = MLIP_FORMAT_VERSION;
     m->provenance = strdup(provenance);
-    const mlip_status status =
-        m->provenance && start_ranges(m) ? mlip_build_program(settings, 1, &m->program, err) : mlip_out_of_memory(err);
+    const mlip_status status = m->provenance && start_ranges(m)
+                                   ? mlip_build_program(settings, 1, &m->program, err)
+                                   : mlip_out_of_memory(err);
     if (status != MLIP_OK)
         mlip_model_destroy(model);
     return status;

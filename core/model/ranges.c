@@ -67,7 +67,8 @@ static mlip_wall_element element_of(const mlip_model *model, int i)
     const double usual_energy = known_or(r->usual_energy, 0);
     /* A few frames show only a part of what an element does, so they get wider margins. */
     const double trust = known_or(r->frames / (r->frames + 10), 1), energy_margin = 0.5 / trust;
-    const double sparse = isnan(r->lone_energy) ? 0 : fmax(0.8 * trust * r->least_coordination, 0.01);
+    const double sparse =
+        isnan(r->lone_energy) ? 0 : fmax(0.8 * trust * r->least_coordination, 0.01);
     const bool holds = model->settings.wall;
     const double highest = holds ? r->most_residual + energy_margin : NAN;
     return (mlip_wall_element){
@@ -95,7 +96,8 @@ mlip_wall mlip_build_wall(const mlip_model *model, mlip_wall_element *element, m
         element[i] = element_of(model, i);
         tightness[i] = tightness_of(model, i);
         for (int j = 0; j <= i; j++)
-            pair[i * n + j] = pair[j * n + i] = pair_of(model, i, j, (tightness[i] + tightness[j]) / 2);
+            pair[i * n + j] = pair[j * n + i] =
+                pair_of(model, i, j, (tightness[i] + tightness[j]) / 2);
     }
     const double crowded = model->settings.wall ? 1.25 * most + 0.1 : NAN;
     return (mlip_wall){element, pair, known_or(crowded, INFINITY), n};

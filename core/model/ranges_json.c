@@ -1,20 +1,24 @@
-/* A model's ranges as JSON: a list for each key, in the order of the elements, with null for NaN. */
+/* A model's ranges as JSON: a list for each key, in the order of the elements, with null for NaN.
+ */
 #include "model/json.h"
 
 #include "support/error.h"
 
 #include <math.h>
 
-#define RANGE(name, least) {#name, offsetof(mlip_element_range, name), least}
+#define RANGE(name, least)                                                                         \
+    {                                                                                              \
+#name, offsetof(mlip_element_range, name), least                                           \
+    }
 static const double largest = 1e12;
 static const struct {
     const char *name;
     size_t offset;
     double least;
-} keys[] = {RANGE(frames, 1), RANGE(least_coordination, 0), RANGE(usual_coordination, 0),
-            RANGE(usual_crowding, 0),     RANGE(most_crowding, 0),
-            RANGE(usual_energy, -1e12),   RANGE(least_energy, -1e12), RANGE(lone_energy, -1e12),
-            RANGE(least_residual, -1e12), RANGE(most_residual, -1e12)};
+} keys[] = {RANGE(frames, 1),           RANGE(least_coordination, 0), RANGE(usual_coordination, 0),
+            RANGE(usual_crowding, 0),   RANGE(most_crowding, 0),      RANGE(usual_energy, -1e12),
+            RANGE(least_energy, -1e12), RANGE(lone_energy, -1e12),    RANGE(least_residual, -1e12),
+            RANGE(most_residual, -1e12)};
 enum { N_KEYS = sizeof keys / sizeof *keys };
 
 static double *field_of(const mlip_model *model, int key, int element)

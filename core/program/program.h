@@ -101,7 +101,7 @@ typedef struct {
     int n_segments, n_blocks, n_ops, n_parameters;
     size_t n_weights, n_real_weights; /* with the padding, and without */
     size_t halo_numbers, halo_width;  /* the most in one row that is sent: bare, and padded */
-    int n_features; /* that the grade reads */
+    int n_features;                   /* that the grade reads */
     mlip_output_kind target;          /* the output that it is trained on */
     bool has_output[MLIP_N_OUTPUTS];
     bool has_forces;  /* its target is an energy */

@@ -93,7 +93,9 @@ const mlip_key mlip_keys[] = {
     CHOICE(table_spacing, ALL, "The spacing of the knots.", "uniform", "logarithmic"),
     FLAG(smooth_tables, ALL, true, "Fades the splines out at the cutoff."),
 
-    FLAG(wall, ALL, false, "Hands atoms that are closer or more crowded than in the data over to a repulsion. The trainer turns it on for a new potential."),
+    FLAG(wall, ALL, false,
+         "Hands atoms that are closer or more crowded than in the data over to a repulsion. The "
+         "trainer turns it on for a new potential."),
     FLAG(zbl, ALL, false, "Adds the Ziegler-Biersack-Littmark repulsion of the cores."),
     INTEGER(zbl_power, ALL, 0, 0, 32, "The power of its envelope, or 0 for envelope_power."),
     CHOICE(zbl_reach, ALL,

@@ -149,8 +149,8 @@ mlip_status mlip_fit_start_gradient(mlip_fit *fit, const mlip_system *system,
         return mlip_fail(err, MLIP_ERROR_INPUT, "a system with ghosts cannot be trained on");
     const bool is_dual =
         is_weighted(system, labels, MLIP_FORCE) || is_weighted(system, labels, MLIP_VIRIAL);
-    MLIP_TRY(mlip_predict(engine, system, is_dual ? MLIP_RUN_FORCES : MLIP_RUN_ENERGY, &(mlip_request){0},
-                          err));
+    MLIP_TRY(mlip_predict(engine, system, is_dual ? MLIP_RUN_FORCES : MLIP_RUN_ENERGY,
+                          &(mlip_request){0}, err));
     mlip_seeds seeds;
     MLIP_TRY(find_loss(fit, labels, squared_error, &seeds, err));
     if (is_dual)

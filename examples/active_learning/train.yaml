@@ -2,6 +2,5 @@ preset: mace-32
 model:
   channels: 16
   cutoff: 4
-  zbl: true
 data:
   valid_fraction: 0 # every label is dear

@@ -6,7 +6,12 @@
 set -euo pipefail
 large=$1 frames=$2 test=$3
 
-mlip eval "$large" "$frames" --output model-labelled.xyz >/dev/null
+# A lone atom of each element, so that the small model binds them as the large one does.
+for element in $(mlip data "$frames" | sed -n 's/^read: .* atoms, of //p'); do
+    printf '1\n\n%s 0 0 0\n' "$element"
+done >lone.xyz
+
+mlip eval "$large" "$frames" lone.xyz --output model-labelled.xyz >/dev/null
 mlip-train --preset mace-32 --train model-labelled.xyz --out small --overwrite \
     --set data.energy_key=mlip_energy --set data.forces_key=mlip_forces \
     --set data.stress_key=mlip_stress "${@:4}" >/dev/null

@@ -128,7 +128,11 @@ class Engine:
             sizes = [self._add(frame) for frame in frames]
             n_frames, n_atoms, has_forces = len(sizes), sum(sizes), self._target == "energy"
             values, virials, dipoles = (np.zeros((n_frames, width)) for width in (1, 6, 3))
-            atom_values, forces, grade = np.zeros(n_atoms), np.zeros((n_atoms, 3)), np.zeros(n_atoms)
+            atom_values, forces, grade = (
+                np.zeros(n_atoms),
+                np.zeros((n_atoms, 3)),
+                np.zeros(n_atoms),
+            )
             result = _library.Result(
                 energy=values.ctypes.data,
                 atom_energy=atom_values.ctypes.data,

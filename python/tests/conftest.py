@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +16,14 @@ from references import unpack
 ROOT = Path(__file__).parents[2]
 PROGRAMS = Path(os.environ.get("MLIP_TEST_BUILD", ROOT / "build")) / "bin"
 POTENTIALS = ROOT / "potentials"
+
+
+@pytest.fixture(scope="session")
+def lammps_potentials():
+    """The folder of them in LAMMPS's source."""
+    cache = (PROGRAMS.parent / "CMakeCache.txt").read_text()
+    source = re.findall(r"^LAMMPS_SOURCE_DIR:PATH=(.*?)(?:/src)?$", cache, re.M)[0]
+    return Path(source) / "potentials"
 
 
 @pytest.fixture(scope="session")

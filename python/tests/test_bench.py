@@ -67,6 +67,8 @@ def test_the_page_has_the_columns_that_the_benchmark_writes(report):
     page = (ROOT / "docs/performance.md").read_text()
     assert f"rivals -->\n\n{report.contest_table([])}" in page
     assert f"limits -->\n\n{report.limit_table([])}" in page
+    assert f"beyond -->\n\n{report.beyond_table([])}" in page
+    assert f"recoil -->\n\n{report.recoil_table([])}" in page
     assert f"scaling -->\n\n{report.estimate_table([])}" in page
 
 

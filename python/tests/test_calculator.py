@@ -57,6 +57,18 @@ def test_a_crystal_relaxes_with_its_cell():
     assert atoms.get_potential_energy() < before - 1e-3
 
 
+def test_each_atom_has_a_grade_if_the_model_has(crystal):
+    atoms = ase.build.bulk("Cu", a=3.62, cubic=True).repeat(4)
+    atoms.calc = MLIP(POTENTIALS / "Cu.bin", threads=1)
+    atoms.get_forces()
+    assert atoms.calc.results["grade"].shape == (256,) and atoms.calc.results["grade"].max() < 1
+    atoms.set_distance(0, 1, 1.2, fix=0)
+    atoms.get_potential_energy()
+    assert atoms.calc.results["grade"][:2].min() > 2 > np.median(atoms.calc.results["grade"])
+    crystal.get_forces()
+    assert "grade" not in crystal.calc.results
+
+
 def test_faults_are_exceptions(crystal, tmp_path):
     with pytest.raises(MlipError, match="element Au"):
         crystal.calc.get_forces(ase.Atoms("Au"))

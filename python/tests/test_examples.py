@@ -7,7 +7,7 @@ import ase.io
 import numpy as np
 import pytest
 
-from conftest import POTENTIALS, PROGRAMS, ROOT
+from conftest import POTENTIALS, ROOT
 from references import unpack
 
 EXAMPLES = ROOT / "examples"
@@ -79,10 +79,8 @@ def test_dispersion_contracts_the_lattice(run):
     assert 0.01 < plain - corrected < 0.15
 
 
-def test_active_learning(run, tmp_path):
-    cache = (PROGRAMS.parent / "CMakeCache.txt").read_text()
-    source = re.findall(r"^LAMMPS_SOURCE_DIR:PATH=(.*?)(?:/src)?$", cache, re.M)[0]
-    done = run(f"{EXAMPLES}/active_learning/run.sh {source}/potentials/Si.sw 2 8 300")
+def test_active_learning(run, tmp_path, lammps_potentials):
+    done = run(f"{EXAMPLES}/active_learning/run.sh {lammps_potentials}/Si.sw 2 8 300")
     assert "round 2: explored" in done.stdout
     assert (tmp_path / "labelled/2.dump").read_text().count("TIMESTEP") > 1
     # The force's MAE on each round's new frames, which the first round's labels cut to an eighth.

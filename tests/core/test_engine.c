@@ -343,6 +343,8 @@ int main(void)
         cmocka_unit_test(slices_of_many_tables_change_only_the_rounding),
         cmocka_unit_test(an_overflow_is_an_error),
     };
-    return run_on_each_model(on_each, LENGTH(on_each)) + run_on_walled_models(on_each, LENGTH(on_each)) + cmocka_run_group_tests(once, NULL, NULL) >
+    return run_on_each_model(on_each, LENGTH(on_each)) +
+               run_on_walled_models(on_each, LENGTH(on_each)) +
+               cmocka_run_group_tests(once, NULL, NULL) >
            0;
 }

@@ -108,7 +108,8 @@ static void nor_does_one_of_the_wall(void **state)
     const structure s = random_crystal(5, 3, 2);
     mlip_batch *batch = make_batch(&s, 1, mlip_model_cutoff(*state));
     double force[3 * 5];
-    assert_ok(mlip_evaluate(engine, mlip_batch_system(batch), &(mlip_result){.force = force}, &err));
+    assert_ok(
+        mlip_evaluate(engine, mlip_batch_system(batch), &(mlip_result){.force = force}, &err));
     mlip_batch_destroy(&batch);
     mlip_engine_destroy(&engine);
 }
@@ -152,6 +153,7 @@ int main(void)
     const struct CMUnitTest at_last[] = {
         cmocka_unit_test(each_kind_was_tried_and_each_fault_caught),
     };
-    const int failed = run_on_each_model(on_each, LENGTH(on_each)) + run_on_walled_models(on_walled, LENGTH(on_walled));
+    const int failed = run_on_each_model(on_each, LENGTH(on_each)) +
+                       run_on_walled_models(on_walled, LENGTH(on_walled));
     return failed + cmocka_run_group_tests(at_last, NULL, NULL) > 0;
 }

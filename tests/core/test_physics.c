@@ -340,6 +340,8 @@ int main(void)
         cmocka_unit_test(exact_tables_keep_kinks_and_ends),
         cmocka_unit_test(takes_89_elements_with_tables_for_those_in_use),
     };
-    return run_on_each_model(on_each, LENGTH(on_each)) + run_on_walled_models(on_each, LENGTH(on_each)) + cmocka_run_group_tests(once, NULL, NULL) >
+    return run_on_each_model(on_each, LENGTH(on_each)) +
+               run_on_walled_models(on_each, LENGTH(on_each)) +
+               cmocka_run_group_tests(once, NULL, NULL) >
            0;
 }

@@ -56,7 +56,8 @@ static void a_collision_ends_in_the_true_zbl(void **state)
     }
 }
 
-/* A network that would give millions of eV. It gets a margin of 0.5 / 0.99, and levels off in 0.5. */
+/* A network that would give millions of eV. It gets a margin of 0.5 / 0.99, and levels off in 0.5.
+ */
 static void no_weights_dig_a_hole(void **state)
 {
     mlip_model *wild = copy_of(*state);
@@ -140,7 +141,8 @@ static void the_test_structures_lie_inside_the_wall(void **state)
     for (int i = 0; i < 5; i++) {
         const mlip_element_range *range = &model->range[s.element[i]];
         const double crowding = of_atom[i].crowding / (1.25 * range->most_crowding + 0.1);
-        const double coordination = of_atom[i].coordination / (0.8 * 0.99 * range->least_coordination);
+        const double coordination =
+            of_atom[i].coordination / (0.8 * 0.99 * range->least_coordination);
         n_crowded += crowding > 1 && crowding < 1.5;
         n_sparse += coordination > 0.4 && coordination < 1;
     }

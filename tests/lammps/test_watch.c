@@ -6,7 +6,7 @@
 
 /* From step 25 on, atom 7 is 0.5 angstrom from atom 6. */
 #define COLLISION                                                                                  \
-    "group moved id 7\nvariable dx equal (step>=25)*(0.5-%.17g)\nvariable zero equal 0\n"         \
+    "group moved id 7\nvariable dx equal (step>=25)*(0.5-%.17g)\nvariable zero equal 0\n"          \
     "neigh_modify delay 0\nfix 1 moved move variable v_dx v_zero v_zero NULL NULL NULL\n"
 
 static const double spacing = 2.6;
@@ -43,12 +43,16 @@ static void a_run_ends_with_how_much_of_it_was_outside(void **state)
 {
     (void)state;
     const char *log = expect_status(0, run_lammps(2, LOAD STYLE_OF("inside.bin") "run 25\n"))->out;
-    assert_contains(log, "mlip: 0% of the atoms were outside the training data, and 0% far outside, "
-                         "in 0 of the 4 steps that were checked; the highest grade was 0.5");
+    assert_contains(log,
+                    "mlip: 0% of the atoms were outside the training data, and 0% far outside, "
+                    "in 0 of the 4 steps that were checked; the highest grade was 0.5");
     assert_null(strstr(log, "WARNING: pair_style mlip"));
-    log = expect_status(0, run_lammps(1, LOAD STYLE_OF("outside.bin") "run 5\nrun 5 pre no post no\n"
-                                                                      "minimize 0 0 3 9\n"))->out;
-    assert_int_equal(count_of(log, "mlip: 100% of the atoms were outside the training data, and 0%"), 3);
+    log =
+        expect_status(0, run_lammps(1, LOAD STYLE_OF("outside.bin") "run 5\nrun 5 pre no post no\n"
+                                                                    "minimize 0 0 3 9\n"))
+            ->out;
+    assert_int_equal(
+        count_of(log, "mlip: 100% of the atoms were outside the training data, and 0%"), 3);
     assert_null(strstr(log, "WARNING: pair_style mlip"));
 }
 
@@ -57,10 +61,14 @@ static void the_first_atom_far_outside_gets_one_warning(void **state)
     (void)state;
     for (int ranks = 1; ranks <= 3; ranks += 2) {
         const char *log =
-            expect_status(0, run_lammps(ranks, LOAD STYLE_OF("inside.bin") COLLISION "run 50\n", spacing))->out;
+            expect_status(
+                0, run_lammps(ranks, LOAD STYLE_OF("inside.bin") COLLISION "run 50\n", spacing))
+                ->out;
         assert_int_equal(count_of(log, "WARNING: pair_style mlip"), 1);
-        assert_true(strstr(log, "step 30: atom id 6 is far outside the training data, with a grade of 10") ||
-                    strstr(log, "step 30: atom id 7 is far outside the training data, with a grade of 10"));
+        assert_true(
+            strstr(log,
+                   "step 30: atom id 6 is far outside the training data, with a grade of 10") ||
+            strstr(log, "step 30: atom id 7 is far outside the training data, with a grade of 10"));
         assert_contains(log, "12.5% far outside, in 3 of the 6 steps");
     }
 }
@@ -73,7 +81,8 @@ static void it_can_stop_the_run_or_be_ignored(void **state)
     assert_int_not_equal(r->status, 0);
     assert_contains(r->out, "ERROR: pair_style mlip, step 30: atom id");
     r = expect_status(
-        0, run_lammps(1, LOAD STYLE_OF("inside.bin extrapolation ignore") COLLISION "run 50\n", spacing));
+        0, run_lammps(1, LOAD STYLE_OF("inside.bin extrapolation ignore") COLLISION "run 50\n",
+                      spacing));
     assert_null(strstr(r->out, "outside"));
     assert_contains(run_lammps(1, LOAD STYLE_OF("inside.bin extrapolation maybe"))->out,
                     "must be warn, stop or ignore");
@@ -98,18 +107,21 @@ static void fix_pair_gives_each_atoms_grade(void **state)
     const structure first = random_crystal(20, 3, 3);
     write_data_file(&first);
     for (int ranks = 1; ranks <= 3; ranks += 2) {
-        lammps_outcome(ranks,
-                       STYLE_OF("graded.bin extrapolation ignore")
-                       "fix g all pair 7 mlip grade 1\nvelocity all create 3000 1 loop geom\n"
-                       "neigh_modify delay 0\nfix 1 all nve/limit 0.05\nrun 7\n"
-                       "write_dump all custom grade.dump f_g modify sort id format float %.17g\n",
-                       20, metal);
+        lammps_outcome(
+            ranks,
+            STYLE_OF("graded.bin extrapolation ignore") "fix g all pair 7 mlip grade 1\nvelocity "
+                                                        "all create 3000 1 loop geom\n"
+                                                        "neigh_modify delay 0\nfix 1 all nve/limit "
+                                                        "0.05\nrun 7\n"
+                                                        "write_dump all custom grade.dump f_g "
+                                                        "modify sort id format float %.17g\n",
+            20, metal);
         const structure s = last_structure();
         mlip_engine *engine = make_engine(model, "double", 1);
         mlip_batch *batch = make_batch(&s, 1, mlip_model_cutoff(model));
         double found[20], expected[20];
-        assert_ok(mlip_evaluate_graded(engine, mlip_batch_system(batch), &(mlip_result){0}, expected,
-                                       &err));
+        assert_ok(mlip_evaluate_graded(engine, mlip_batch_system(batch), &(mlip_result){0},
+                                       expected, &err));
         read_numbers("grade.dump", 9, found, 20);
         assert_all_near(found, expected, 20, 1e-9);
         mlip_batch_destroy(&batch);

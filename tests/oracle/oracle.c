@@ -140,7 +140,9 @@ double oracle_energy(const mlip_model *model, const structure *s, bool exact_rad
     networks[o.set->architecture](&o, atom_energy);
     double energy = 0;
     for (int i = 0; i < s->n_atoms; i++) {
-        atom_energy[i] = o.set->reference_energy[s->element[i]] + with_wall(&o, i, core_repulsion(&o, i) + o.set->energy_scale * atom_energy[i]);
+        atom_energy[i] =
+            o.set->reference_energy[s->element[i]] +
+            with_wall(&o, i, core_repulsion(&o, i) + o.set->energy_scale * atom_energy[i]);
         energy += atom_energy[i];
     }
     return energy;

@@ -89,7 +89,8 @@ static double doubt(const mlip_element_range *range)
 
 static double held(double residual, const mlip_element_range *range)
 {
-    const double low = range->least_residual - 0.5 * doubt(range), high = range->most_residual + 0.5 * doubt(range);
+    const double low = range->least_residual - 0.5 * doubt(range),
+                 high = range->most_residual + 0.5 * doubt(range);
     const double limit = residual < low ? low : residual > high ? high : residual;
     return limit + 0.5 * sin(atan(2 * (residual - limit)));
 }

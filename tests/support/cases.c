@@ -38,13 +38,17 @@ static const char *const bare_shapes[] = {
 };
 
 static const char *const walled_shapes[] = {
-    "'channels': 5, 'wall': true, 'zbl': true, 'transform': 'agnesi', 'energy_scale': 3, 'reference_energies': [-1.5, -0.4, 0.3]",
+    "'channels': 5, 'wall': true, 'zbl': true, 'transform': 'agnesi', 'energy_scale': 3, "
+    "'reference_energies': [-1.5, -0.4, 0.3]",
     "'architecture': 'nequip', 'channels': 3, 'layers': 2, 'radial_layers': 1, 'wall': true",
-    "'architecture': 'painn', 'channels': 3, 'layers': 2, 'radial_basis': 5, 'readout_width': 3, 'wall': true",
-    "'architecture': 'm3gnet', 'channels': 3, 'hidden_width': 3, 'layers': 1, 'radial_basis': 2, 'readout_width': 0, 'triplet_cutoff': 3.2, 'wall': true",
+    "'architecture': 'painn', 'channels': 3, 'layers': 2, 'radial_basis': 5, 'readout_width': 3, "
+    "'wall': true",
+    "'architecture': 'm3gnet', 'channels': 3, 'hidden_width': 3, 'layers': 1, 'radial_basis': 2, "
+    "'readout_width': 0, 'triplet_cutoff': 3.2, 'wall': true",
 };
 
-static int run_on(const char *const *shapes, size_t n_shapes, const struct CMUnitTest *tests, size_t count)
+static int run_on(const char *const *shapes, size_t n_shapes, const struct CMUnitTest *tests,
+                  size_t count)
 {
     int failed = 0;
     struct CMUnitTest *group = calloc(count, sizeof *group);

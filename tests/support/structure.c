@@ -86,17 +86,20 @@ static void give_narrow_ranges(mlip_model *model)
 {
     const mlip_ranges ranges = mlip_model_ranges(model);
     for (int i = 0; i < ranges.n_elements; i++) {
-        ranges.element[i] = (mlip_element_range){.frames = 990, .least_coordination = 5 + i,
+        ranges.element[i] = (mlip_element_range){.frames = 990,
+                                                 .least_coordination = 5 + i,
                                                  .usual_coordination = 8 + i,
                                                  .usual_crowding = 0.3,
                                                  .most_crowding = 0.4,
                                                  .usual_energy = 0.2 * i - 0.1,
                                                  .least_energy = 2 - i,
-.lone_energy = 3 - i,
+                                                 .lone_energy = 3 - i,
                                                  .least_residual = -0.3,
                                                  .most_residual = -0.2};
         for (int j = 0; j < ranges.n_elements; j++)
-            ranges.shortest[i * ranges.n_elements + j] = i == 2 && j == 2 ? 0.5 : i + j == 3 ? 0.95 : 2.5;
+            ranges.shortest[i * ranges.n_elements + j] = i == 2 && j == 2 ? 0.5
+                                                         : i + j == 3     ? 0.95
+                                                                          : 2.5;
     }
 }
 

@@ -3,8 +3,8 @@
 #include "model/model.h"
 #include "support/training.h"
 
-#define BRIEFLY "--train frames.xyz --epochs 2 "
-#define LONE "--train frames.xyz lone.xyz --epochs 2 "
+#define BRIEFLY "--train frames.xyz --epochs 1 "
+#define LONE "--train frames.xyz lone.xyz --epochs 1 "
 #define TUNE "rm -rf run; mlip-train --out run --threads 1 --device cpu --epochs 2 --from "
 
 static const char *const architectures[] = {
@@ -16,7 +16,8 @@ static void write_scaled_frames(const char *path, int count, double scale)
     double matrix[3][3] = {{scale, 0, 0}, {0, scale, 0}, {0, 0, scale}};
     FILE *stream = fopen(path, "w");
     for (int i = 0; i < count; i++) {
-        const structure plain = rattled_rock_salt(500 + (uint64_t)i), s = transformed(&plain, matrix);
+        const structure plain = rattled_rock_salt(500 + (uint64_t)i),
+                        s = transformed(&plain, matrix);
         const outcome labels = morse_labels(&s);
         write_frame(stream, &s, &labels, WITH_ALL);
     }
@@ -26,12 +27,12 @@ static void write_scaled_frames(const char *path, int count, double scale)
 static int train_start(void **state)
 {
     (void)state;
-    write_morse_frames("frames.xyz", 150, 1, WITH_ALL);
+    write_morse_frames("frames.xyz", 500, 1, WITH_ALL);
     write_morse_frames("alike.xyz", 1000, 1000, WITH_ALL);
     write_scaled_frames("crushed.xyz", 3, 0.7);
     write_scaled_frames("pressed.xyz", 20, 0.93);
     write_text("lone.xyz", "1\nenergy=-1\nSi 0 0 0\n1\nenergy=-2\nO 0 0 0\n");
-    return run("mlip-train --out start --overwrite " SMALL "--train frames.xyz --epochs 20")->status;
+    return run("mlip-train --out start --overwrite " SMALL "--train frames.xyz --epochs 6")->status;
 }
 
 /* Elements 0 and 1 of a test's structure are Si and O, which a trained model has the other way. */
@@ -162,8 +163,8 @@ static void eval_and_relax_report_the_grade(void **state)
 static void one_model_selects_what_it_has_not_seen(void **state)
 {
     (void)state;
-    const program_run *r = expect_status(
-        0, run("mlip select frames.xyz crushed.xyz --models start/model.bin --count 1 --output picked.xyz"));
+    const program_run *r = expect_status(0, run("mlip select frames.xyz crushed.xyz --models "
+                                                "start/model.bin --count 1 --output picked.xyz"));
     assert_contains(r->out, "crushed.xyz:");
     assert_contains(r->out, ": grade ");
 }
@@ -209,17 +210,19 @@ static void another_target_has_no_wall(void **state)
     mlip_model_destroy(&model);
 }
 
-/* Two steps of AdamW in double precision leave the weights alike to rounding. */
+/* AdamW in double precision leaves the weights alike to rounding. */
 static void ranks_agree_on_the_ranges_and_the_grade(void **state)
 {
     (void)state;
     double found[2][3];
     for (int k = 0; k < 2; k++) {
         expect_status(0, run("rm -rf run; " RANKS "%d mlip-train --out run " SMALL BRIEFLY
-                             "--precision double --set train.optimizer=adamw", 1 + 2 * k));
+                             "--precision double --set train.optimizer=adamw",
+                             1 + 2 * k));
         found[k][0] = shortest_in("run/model.bin", 14, 8);
         found[k][1] = lone_energy("run/model.bin", 0);
-        found[k][2] = number_in(run("mlip eval run/model.bin pressed.xyz --json")->out, NULL, "grade_max");
+        found[k][2] =
+            number_in(run("mlip eval run/model.bin pressed.xyz --json")->out, NULL, "grade_max");
     }
     for (int i = 0; i < 3; i++)
         assert_near(found[1][i], found[0][i], 1e-3 * fabs(found[0][i])); /* the map is in floats */

@@ -18,7 +18,8 @@ static void print_entry(const char *key, const json_t *value)
 /* Such a setting stands for the usual values, or does not apply. */
 static bool is_empty(const json_t *value)
 {
-    return json_is_null(value) || ((json_is_array(value) || json_is_string(value)) && json_array_size(value) + json_string_length(value) == 0);
+    return json_is_null(value) || ((json_is_array(value) || json_is_string(value)) &&
+                                   json_array_size(value) + json_string_length(value) == 0);
 }
 
 static void print_numbers(const char *key, const json_t *numbers)

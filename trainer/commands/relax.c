@@ -104,13 +104,13 @@ static void print_result(const relax_report *r, FILE *text)
     const double energy = r->energy_errors / r->errors.count[MLIP_ENERGY];
     grades_warn(&r->grades);
     if (r->w->call->config.prints_json) {
-        json_t *result = json_pack("{sI sI sI sf so so so so so}", "frames", (json_int_t)count,
-                             "converged", (json_int_t)r->n_converged, "failed",
-                             (json_int_t)r->n_failed, "mean_steps", steps, "energy_mae",
-                             json_number(errors_mae(&r->errors, MLIP_ENERGY)), "energy_rmse",
-                             json_number(errors_rmse(&r->errors, MLIP_ENERGY)), "total_energy_mae",
-                             json_number(energy), "distance_mean", json_number(distance),
-                             "distance_max", json_number(compares ? r->largest_distance : NAN));
+        json_t *result = json_pack(
+            "{sI sI sI sf so so so so so}", "frames", (json_int_t)count, "converged",
+            (json_int_t)r->n_converged, "failed", (json_int_t)r->n_failed, "mean_steps", steps,
+            "energy_mae", json_number(errors_mae(&r->errors, MLIP_ENERGY)), "energy_rmse",
+            json_number(errors_rmse(&r->errors, MLIP_ENERGY)), "total_energy_mae",
+            json_number(energy), "distance_mean", json_number(distance), "distance_max",
+            json_number(compares ? r->largest_distance : NAN));
         grades_to_json(&r->grades, result);
         print_json(text, result);
         return;

@@ -26,7 +26,8 @@ static mlip_status pick(workbench *w, FILE *text, mlip_error *err)
 {
     const config *c = &w->call->config;
     if (w->models.count == 1 && !w->models.members.at->has_grade)
-        say("note: this model has no grade, and one model has no deviation, so frames are picked only for being unlike");
+        say("note: this model has no grade, and one model has no deviation, so frames are picked "
+            "only for being unlike");
     MLIP_TRY(select_frames(&w->models, &w->set, (size_t)c->select_count, c->max_deviation, err));
     if (dataset_size(&w->set) == 0)
         return fail(err, "no frame is within --max-deviation");

@@ -101,7 +101,7 @@ static json_t *parse_energies(json_t *given, text_buffer *wanted)
     static const char *const ways[] = {"auto", "fit", "keep", "isolated"};
     for (size_t i = 0; text && i < COUNT_OF(ways); i++)
         if (strcmp(text, ways[i]) == 0)
-        return json_string(text);
+            return json_string(text);
     double mean;
     if (text && parse_number(text, &mean))
         return json_real(mean);
@@ -115,8 +115,9 @@ static json_t *parse_energies(json_t *given, text_buffer *wanted)
     if (json_is_object(given) && json_object_size(energies) == json_object_size(given))
         return energies;
     json_decref(energies);
-    text_append(wanted, "auto, fit, keep, isolated, a number, or a map from elements to eV such as {Si: "
-                        "-0.81, O: -1.92}");
+    text_append(wanted,
+                "auto, fit, keep, isolated, a number, or a map from elements to eV such as {Si: "
+                "-0.81, O: -1.92}");
     return NULL;
 }
 
@@ -364,7 +365,9 @@ void config_keep_choices(config *c, json_t *stored, bool is_from_first_release)
     const char *name;
     json_t *value;
     json_object_foreach (stored, name, value) {
-        const bool is_shape = strcmp(name, "preset") == 0 || (starts_with(name, model_section) && strcmp(name, "model.reference_energies") != 0);
+        const bool is_shape =
+            strcmp(name, "preset") == 0 ||
+            (starts_with(name, model_section) && strcmp(name, "model.reference_energies") != 0);
         if (keeps_shape || !is_shape)
             keep_stored(c, name, value, "the checkpoint");
     }

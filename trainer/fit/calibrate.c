@@ -39,7 +39,7 @@ typedef struct {
     population of[MLIP_MAX_ATOMIC_NUMBER];
     LIST(sighting) sightings;
     MLIP_ARRAY(double) energy, residual, place; /* the last is the features, or the distance */
-    double *map;                      /* as for mlip_model_set_grade */
+    double *map;                                /* as for mlip_model_set_grade */
 } calibration;
 
 /* Each atom's numbers: its energy, its residual, and its features or, once there is a grade, its
@@ -58,8 +58,8 @@ static mlip_status survey_frames(void *context, frame *frames, size_t count, tex
     const mlip_findings findings = {.residual = c->residual.at,
                                     .grade = m->has_grade ? c->place.at : NULL,
                                     .features = m->has_grade ? NULL : c->place.at};
-    MLIP_TRY(
-        mlip_survey(m->engine, system, &(mlip_result){.atom_energy = c->energy.at}, &findings, err));
+    MLIP_TRY(mlip_survey(m->engine, system, &(mlip_result){.atom_energy = c->energy.at}, &findings,
+                         err));
     for (size_t i = 0; i < n_atoms; i++) {
         add_numbers(numbers, &c->energy.at[i], 1);
         add_numbers(numbers, &c->residual.at[i], 1);

@@ -227,7 +227,8 @@ static mlip_status find_target(job *j, mlip_error *err)
     j->target = target_in(settings);
     /* A resumed run has stored its choice, unless it is from before there was one. */
     if (is_new && !json_object_get(o->given_shape, "wall"))
-        json_object_set_new(settings, "wall", json_boolean(is_energy(&j->target) && !is_from_first_release(j)));
+        json_object_set_new(settings, "wall",
+                            json_boolean(is_energy(&j->target) && !is_from_first_release(j)));
     j->has_wall = json_is_true(json_object_get(settings, "wall"));
     o->loss.kind = j->target.kind;
     j->origin = json_incref(json_object_get(settings, "provenance"));

@@ -41,7 +41,8 @@ static mlip_status add_atoms(void *context, size_t index, frame *f, const double
     for (const atom *a = f->atoms.at; a < f->atoms.at + f->n_atoms; a++) {
         extent *e = &m->element[m->graph.element_of[a->atomic_number]];
         const double coordination = *(*numbers)++, crowding = *(*numbers)++;
-        e->least_coordination = e->count++ ? fmin(e->least_coordination, coordination) : coordination;
+        e->least_coordination =
+            e->count++ ? fmin(e->least_coordination, coordination) : coordination;
         e->most_crowding = fmax(e->most_crowding, crowding);
         e->coordination += coordination;
         e->crowding += crowding;
@@ -89,8 +90,8 @@ static mlip_status measure_geometry(job *j, mlip_error *err)
         if (s == SPLIT_TEST)
             continue;
         dataset frames = frames_for_ranges(j, s);
-        status = work_in_rounds(&frames, (round_work){measure_frames, add_atoms, &m, "measuring"},
-                                err);
+        status =
+            work_in_rounds(&frames, (round_work){measure_frames, add_atoms, &m, "measuring"}, err);
         dataset_free(&frames);
     }
     for (int i = 0; i < ranges.n_elements; i++)

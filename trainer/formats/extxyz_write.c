@@ -80,8 +80,7 @@ static void write_header(FILE *stream, const frame *f, const prediction *predict
             f->has_forces ? ":forces:R:3" : "",
             predicted && predicted->force ? ":mlip_forces:R:3" : "",
             predicted && predicted->force_deviation ? ":mlip_force_deviation:R:1" : "",
-            predicted && predicted->grade ? ":mlip_grade:R:1" : "",
-            f->has_tags ? ":tags:I:1" : "",
+            predicted && predicted->grade ? ":mlip_grade:R:1" : "", f->has_tags ? ":tags:I:1" : "",
             n_masks == 3 ? ":move_mask:L:3"
             : n_masks    ? ":move_mask:L:1"
                          : "",

@@ -29,7 +29,8 @@ void grades_print(FILE *stream, const grade_tally *t)
         fprintf(stream,
                 "grade: at most %.3g; of %zu frames, %zu are outside the training data (over %d), "
                 "and %zu far outside (over %d)\n",
-                t->largest, t->n_graded, t->n_outside, MLIP_GRADE_OUTSIDE, t->n_far, MLIP_GRADE_FAR);
+                t->largest, t->n_graded, t->n_outside, MLIP_GRADE_OUTSIDE, t->n_far,
+                MLIP_GRADE_FAR);
 }
 
 void grades_warn(const grade_tally *t)

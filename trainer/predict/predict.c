@@ -33,7 +33,8 @@ static bool has_forces(const member *m)
     return m->graph.kind == MLIP_TARGET_ENERGY;
 }
 
-static mlip_status evaluate(member *m, const frame *frames, size_t count, bool grades, mlip_error *err)
+static mlip_status evaluate(member *m, const frame *frames, size_t count, bool grades,
+                            mlip_error *err)
 {
     MLIP_TRY(graph_of_frames(&m->graph, frames, count, err));
     const mlip_system *system = graph_system(&m->graph);
@@ -46,7 +47,8 @@ static mlip_status evaluate(member *m, const frame *frames, size_t count, bool g
                                 .dipole = m->dipole.at,
                                 .virial = has_forces(m) ? m->virial.at : NULL,
                                 .force = has_forces(m) ? m->force.at : NULL};
-    const mlip_status status = mlip_evaluate_graded(m->engine, system, &result, grades ? m->grade.at : NULL, err);
+    const mlip_status status =
+        mlip_evaluate_graded(m->engine, system, &result, grades ? m->grade.at : NULL, err);
     if (status != MLIP_ERROR_NOT_FINITE)
         return status;
     size_t k = 0;

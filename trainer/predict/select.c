@@ -15,7 +15,7 @@ enum { FAR_REACHING = 500, CELL_SIZE = 1000 };
 typedef struct {
     size_t index;
     double doubt, distance; /* to the nearest pick */
-    double coordinate;          /* that it is being sorted by */
+    double coordinate;      /* that it is being sorted by */
     float fingerprint[FINGERPRINT];
 } candidate;
 
@@ -168,8 +168,8 @@ static void divide(candidate *first, candidate *end, cell_list *list)
 /* The floor lets distance decide where the models agree exactly. */
 static bool is_better(const candidate *c, const candidate *best)
 {
-    return c && (!best ||
-                 (c->doubt + 1e-12) * c->distance > (best->doubt + 1e-12) * best->distance);
+    return c &&
+           (!best || (c->doubt + 1e-12) * c->distance > (best->doubt + 1e-12) * best->distance);
 }
 
 static void compare_with_pick(cell *near, const candidate *picked)

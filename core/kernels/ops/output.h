@@ -29,7 +29,8 @@ KERNEL void output_forward(const mlip_op_args *a, work_item item)
         const double output = a->atom_output[item.row];
         const bool needs_grade = a->features && output < blend->floor;
         finish_blend(blend, output,
-                     needs_grade ? feature_distance(a->features, item.row, a->op->feature_width) : 0);
+                     needs_grade ? feature_distance(a->features, item.row, a->op->feature_width)
+                                 : 0);
     }
 }
 
