@@ -62,7 +62,6 @@ def test_molten_silica_stays_a_liquid(run, tmp_path, lammps_potentials):
     assert "tabulated cohesive energy" in done.stderr
     model = START.format(data="melt.data", style="mlip run/model.bin", file="")
     found = density_and_motion(model + DENSITY).astype(float)
-    print(expected, found)
     # 96 atoms for 2.5 ps give a density to about 5%. A vapour would have a tenth of it.
     assert found[0] == pytest.approx(expected[0], rel=0.2)
     assert found[1] > 1  # square angstrom; a glass has a few tenths

@@ -145,7 +145,7 @@ static void format_2_keeps_its_meaning(void **state)
     assert_ok(mlip_model_load(FIXTURE_FOLDER "/format-2.bin", &model, &err));
     const structure s = random_crystal(5, 3, 2);
     double atom_energy[MAX_ATOMS], grade[5];
-    const double stored = 0, stored_grade = 0;
+    const double stored = 3.61030070078315, stored_grade = 9.92270508143169;
     assert_near(oracle_energy(model, &s, false, atom_energy), stored, 1e-11);
     assert_near(evaluate(model, &s).energy, stored, 1e-11);
     mlip_engine *engine = make_engine(model, "double", 1);

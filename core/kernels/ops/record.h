@@ -16,6 +16,21 @@ KERNEL_INLINE const real *grade_map_row(const mlip_op_args *a, int64_t atom, int
     return (const real *)a->weight + row * a->op->feature_width;
 }
 
+/* The sum of x[k] times row k, in four parts that do not wait for one another. */
+KERNEL_INLINE lane weighted_rows(const real *x, const real *rows, int count, int64_t width)
+{
+    lane part[4] = {lane_fill(0), lane_fill(0), lane_fill(0), lane_fill(0)};
+    int k = 0;
+    for (; k + 4 <= count; k += 4) {
+        UNROLL
+        for (int i = 0; i < 4; i++)
+            part[i] += x[k + i] * lane_load(rows + (k + i) * width);
+    }
+    for (; k < count; k++)
+        part[0] += x[k] * lane_load(rows + k * width);
+    return (part[0] + part[1]) + (part[2] + part[3]);
+}
+
 KERNEL void record_forward(const mlip_op_args *a, work_item item)
 {
     const int first = a->op->first_feature, width = a->op->feature_width;
@@ -28,12 +43,9 @@ KERNEL void record_forward(const mlip_op_args *a, work_item item)
         return;
     const real *map = grade_map_row(a, item.row, first);
     const real *so_far = first ? row : grade_map_row(a, item.row, a->op->n_features);
-    FOR_CHANNELS (c, item, width) {
-        lane sum = lane_load(so_far + c);
-        for (int64_t k = 0; k < a->op->channels; k++)
-            sum += x[k] * lane_load(map + k * width + c);
-        lane_store(row + c, sum);
-    }
+    FOR_CHANNELS (c, item, width)
+        lane_store(row + c,
+                   lane_load(so_far + c) + weighted_rows(x, map + c, a->op->channels, width));
 }
 
 KERNEL void record_backward(const mlip_op_args *a, work_item item)
