@@ -35,7 +35,7 @@ def _joined_to_zbl(source: Path, joined: Path) -> Path:
     return joined
 
 
-def _measure(ours: Ours, title: str, **potential: Path) -> Recoil:
+def _measure(ours: Ours, title: str, **potential: str) -> Recoil:
     ranges, errors = [], []
     for direction in np.random.default_rng(1).normal(size=(N_DIRECTIONS, 3)):
         dx, dy, dz = direction / np.linalg.norm(direction)
@@ -51,6 +51,6 @@ def compare(ours: Ours, model: Path) -> list[Recoil]:
     lammps = Path(re.findall(r"^LAMMPS_SOURCE_DIR:PATH=(.*?)(?:/src)?$", cache, re.M)[0])
     eam = _joined_to_zbl(lammps / "potentials/Cu_mishin1.eam.alloy", ours.folder / "joined.eam")
     return [
-        _measure(ours, "Mishin's EAM, joined to ZBL", eam=eam),
-        _measure(ours, f"`{model.name}`", model=model),
+        _measure(ours, "Mishin's EAM, joined to ZBL", style="eam/alloy", coefficients=f"{eam} Cu"),
+        _measure(ours, f"`{model.name}`", style=f"mlip {model}", coefficients="Cu"),
     ]

@@ -1,4 +1,4 @@
 # For the four elements and the six binary alloys of Li et al., npj Comput. Mater. 6, 70 (2020).
-preset: mace-32
+preset: mace-64
 train:
-  epochs: 30
+  epochs: 15

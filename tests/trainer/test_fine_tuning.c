@@ -76,7 +76,7 @@ static void frozen_layers_stay(void **state)
 static void labels_that_contradict_the_model_are_pointed_out(void **state)
 {
     (void)state;
-    write_text("copper.xyz", "1\nenergy=1\nCu 0 0 0\n");
+    write_text("copper.xyz", "2\nenergy=1\nCu 0 0 0\nCu 2 0 0\n");
     write_other_frames("kcal.xyz", 10, 1, 23.06);
     static const struct {
         int status;

@@ -69,8 +69,10 @@ static mlip_status copy_changed(const mlip_model *start, const unknowns *u, cons
     MLIP_TRY(mlip_model_copy(start, model, err));
     mlip_weights w;
     for (int k = 0; k < u->n_readouts && mlip_model_weights(*model, u->readout[k], &w); k++)
-        for (int i = 0; i < w.rows; i++)
-            w.values[i] += *change++;
+        for (int i = 0; i < w.rows; i++) { /* a float stays one, and its file half the size */
+            const double sum = w.values[i] + *change++;
+            w.values[i] = (float)w.values[i] == w.values[i] ? (float)sum : sum;
+        }
     for (int element = 0; element < u->n_elements; element++)
         mlip_model_shift_energy(*model, element, *change++);
     return MLIP_OK;
