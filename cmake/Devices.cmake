@@ -24,6 +24,12 @@ if(MLIP_CUDA AND CMAKE_CUDA_COMPILER)
   else()
     set(MLIP_HAS_CUDA ON)
   endif()
+  # Many machines have cuBLAS only as NVIDIA's Python package. The build can do without it.
+  execute_process(COMMAND python3 -c "import nvidia; print(*nvidia.__path__, sep=';', end='')"
+    OUTPUT_VARIABLE python_packages ERROR_QUIET)
+  find_library(MLIP_CUBLAS libcublas.so.${CUDAToolkit_VERSION_MAJOR}
+    HINTS ${CUDAToolkit_LIBRARY_DIR} ${python_packages}
+    PATH_SUFFIXES cublas/lib cu${CUDAToolkit_VERSION_MAJOR}/lib)
 endif()
 
 if(MLIP_KOKKOS)

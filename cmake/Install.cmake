@@ -15,6 +15,9 @@ if(MLIP_PROGRAMS)
 endif()
 if(TARGET mlipplugin) # in a folder of its own, since LAMMPS loads every plugin on its path
   install(TARGETS mlipplugin LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/mlip)
+  if(TARGET mlipkkplugin)
+    install(TARGETS mlipkkplugin LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/mlip)
+  endif()
 endif()
 install(DIRECTORY potentials examples DESTINATION ${CMAKE_INSTALL_DATADIR}/mlip
   USE_SOURCE_PERMISSIONS PATTERN quickstart.sh EXCLUDE PATTERN __pycache__ EXCLUDE)

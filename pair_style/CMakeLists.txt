@@ -28,15 +28,26 @@ set_source_files_properties(pair_mlip_checks.cpp PROPERTIES COMPILE_OPTIONS -fno
 target_link_libraries(mlip-pair PUBLIC mlip-core lammps-headers)
 
 # LAMMPS binds a plugin's symbols globally, so export only its entry.
-function(mlip_add_plugin name)
-  add_library(${name} MODULE ${PROJECT_SOURCE_DIR}/pair_style/plugin.cpp)
+function(mlip_add_plugin_from name exports)
+  add_library(${name} MODULE ${ARGN})
   target_link_libraries(${name} PRIVATE mlip-pair)
   target_compile_definitions(${name} PRIVATE MLIP_VERSION="${PROJECT_VERSION}")
   set_target_properties(${name} PROPERTIES PREFIX "")
-  target_link_options(${name} PRIVATE
-    LINKER:--version-script=${PROJECT_SOURCE_DIR}/pair_style/exports.map)
+  target_link_options(${name} PRIVATE LINKER:--version-script=${exports})
+endfunction()
+
+function(mlip_add_plugin name)
+  set(folder ${PROJECT_SOURCE_DIR}/pair_style)
+  mlip_add_plugin_from(${name} ${folder}/exports.map ${folder}/plugin.cpp)
 endfunction()
 mlip_add_plugin(mlipplugin)
+
+# mlip/kk takes Kokkos's symbols from LAMMPS, so it needs only the headers, as LAMMPS's build has
+# configured them.
+set(LAMMPS_KOKKOS_BUILD "" CACHE PATH "The build folder of a LAMMPS with KOKKOS, for mlip/kk")
+if(LAMMPS_KOKKOS_BUILD)
+  include(kokkos/Plugin.cmake)
+endif()
 
 if(LAMMPS_EXECUTABLE)
   file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})

@@ -41,27 +41,23 @@ static bool lacks_bonded_pairs(const LAMMPS &lammps)
                        [](const int *count) { return count[0] || count[1] || count[2]; });
 }
 
-// An exchange that carries nothing shows which owned atoms LAMMPS sends, whatever its comm_style.
-void PairMlip::find_border()
-{
-    border.clear();
-    rows_in_transit = nullptr;
-    comm->forward_comm(this);
-    std::sort(border.begin(), border.end());
-    border.erase(std::unique(border.begin(), border.end()), border.end());
-    border.erase(std::lower_bound(border.begin(), border.end(), atom->nlocal), border.end());
-    halo.border = border.data();
-    halo.n_border = static_cast<int32_t>(border.size());
-}
-
+// The centroid virial needs each ghost to have a row of its own.
 void PairMlip::update_pairs()
 {
-    if (neighbor->ago > 0 && lists_built == neighbor->ncalls)
+    const bool is_new = neighbor->ago <= 0 || lists_built != neighbor->ncalls;
+    if (!is_new && halo.folds() == !cvflag_atom)
+        return;
+    pairs_version++;
+    halo.survey(!cvflag_atom);
+    if (!is_new)
         return;
     lists_built = neighbor->ncalls;
-    pairs_version++;
+    take_new_list();
     check_groups();
-    find_border();
+}
+
+void PairMlip::take_new_list()
+{
     first_pair.assign(atom->nlocal + 1, 0);
     if (has_exclusions() || lacks_bonded_pairs(*lmp))
         search_pairs(cutoff() + neighbor->skin);

@@ -2,6 +2,7 @@
 #include "pair_mlip.h"
 
 #include "atom.h"
+#include "atom_masks.h"
 #include "comm.h"
 #include "error.h"
 #include "force.h"
@@ -22,7 +23,7 @@ static bool is_keyword(const std::string &word)
            word == "reference_energies" || word == "extrapolation";
 }
 
-PairMlip::PairMlip(LAMMPS *lammps) : Pair(lammps)
+PairMlip::PairMlip(LAMMPS *lammps) : Pair(lammps), halo(lammps, this)
 {
     single_enable = 0; // there are no pair energies; this also has fix gcmc use the full energy
     restartinfo = 0;
@@ -32,18 +33,10 @@ PairMlip::PairMlip(LAMMPS *lammps) : Pair(lammps)
     // has to come from the edges, not from positions times forces.
     no_virial_fdotr_compute = 1;
     centroidstressflag = CENTROID_AVAIL;
-
-    halo.context = this;
-    halo.to_ghosts = [](void *context, const mlip_rows *rows) {
-        auto *self = static_cast<PairMlip *>(context);
-        self->rows_in_transit = rows;
-        self->comm->forward_comm(self);
-    };
-    halo.to_owners = [](void *context, const mlip_rows *rows) {
-        auto *self = static_cast<PairMlip *>(context);
-        self->rows_in_transit = rows;
-        self->comm->reverse_comm(self);
-    };
+    // Under -sf kk, LAMMPS would otherwise copy every array of the atoms both ways at each step.
+    datamask_read = X_MASK | F_MASK | TYPE_MASK | MASK_MASK | TAG_MASK | SPECIAL_MASK |
+                    ENERGY_MASK | VIRIAL_MASK;
+    datamask_modify = F_MASK | ENERGY_MASK | VIRIAL_MASK;
 }
 
 PairMlip::~PairMlip()
@@ -75,11 +68,17 @@ int PairMlip::rank_on_node()
     return rank;
 }
 
+std::string PairMlip::default_device() const
+{
+    return "";
+}
+
 Settings PairMlip::read_settings(int count, char **words)
 {
     // As in LAMMPS itself, a rank has one thread unless it is given more.
     const char *threads = std::getenv("OMP_NUM_THREADS");
     Settings chosen;
+    chosen.device = default_device();
     chosen.threads = comm->nthreads > 1 || !threads ? comm->nthreads : 0;
     chosen.node_rank = rank_on_node();
     for (int i = 0; i < count; i += 2) {
@@ -259,4 +258,30 @@ void *PairMlip::extract_peratom(const char *name, int &columns)
         error->all(FLERR, "pair_style mlip: the " + field + " was not asked for; use '" + field +
                               " 1' in fix pair, and define that again after each pair_style");
     return values.data();
+}
+
+int PairMlip::move_message(Move move, Atoms atoms, double *buffer)
+{
+    return halo.skips(move, atoms) ? 0 : halo.move_on_host(move, atoms, buffer);
+}
+
+int PairMlip::pack_forward_comm(int count, int *atoms, double *buffer, int /*shifts*/,
+                                int * /*image*/)
+{
+    return move_message(Move::pack_owners, {count, atoms, 0}, buffer);
+}
+
+void PairMlip::unpack_forward_comm(int count, int first, double *buffer)
+{
+    move_message(Move::unpack_ghosts, {count, nullptr, first}, buffer);
+}
+
+int PairMlip::pack_reverse_comm(int count, int first, double *buffer)
+{
+    return move_message(Move::pack_ghosts, {count, nullptr, first}, buffer);
+}
+
+void PairMlip::unpack_reverse_comm(int count, int *atoms, double *buffer)
+{
+    move_message(Move::add_to_owners, {count, atoms, 0}, buffer);
 }

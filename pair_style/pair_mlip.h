@@ -2,6 +2,7 @@
 #ifndef MLIP_PAIR_STYLE_PAIR_MLIP_H
 #define MLIP_PAIR_STYLE_PAIR_MLIP_H
 
+#include "halo.h"
 #include "potential.h"
 
 #include "molecule.h"
@@ -13,11 +14,6 @@
 // Not LAMMPS_NS, where another package has a class for a style of the same name.
 namespace mlip_lammps
 {
-
-constexpr int doubles_for(size_t bytes)
-{
-    return static_cast<int>((bytes + sizeof(double) - 1) / sizeof(double));
-}
 
 class PairMlip : public LAMMPS_NS::Pair
 {
@@ -45,6 +41,23 @@ class PairMlip : public LAMMPS_NS::Pair
     int pack_reverse_comm(int count, int first, double *buffer) override;
     void unpack_reverse_comm(int count, int *atoms, double *buffer) override;
 
+  protected:
+    // What mlip/kk does in its own way.
+    virtual std::string default_device() const;
+    virtual void take_new_list();
+    // Adds `factor` times the forces to LAMMPS's, if the result has a virial, and fills the rest of
+    // the result. Returns false for a trial that has to be rejected.
+    virtual bool find_forces(mlip_result result, double *grades, double factor);
+    virtual int move_message(Move move, Atoms atoms, double *buffer);
+
+    bool has_exclusions() const;
+    mlip_system describe_system() const; // without its arrays
+    bool accept(mlip_status status, const mlip_error &err);
+
+    std::vector<Potential> committee; // the first moves the atoms
+    Halo halo;
+    long pairs_version = 0;
+
   private:
     // pair_mlip.cpp: the commands
     void forget_models();
@@ -66,9 +79,7 @@ class PairMlip : public LAMMPS_NS::Pair
     double common_scale();
 
     // neighbours.cpp: the model's pairs
-    bool has_exclusions() const;
     void update_pairs();
-    void find_border();
     void copy_list();
     void search_pairs(double reach);
 
@@ -87,18 +98,12 @@ class PairMlip : public LAMMPS_NS::Pair
     void watch();
     void report_far_atom(double largest, int rank);
 
-    std::vector<Potential> committee; // the first moves the atoms
     bool has_types = false;
     double energy_unit = 1; // LAMMPS's, per eV
     bool chooses_precision = false;
     double **scale = nullptr; // of the energy; LAMMPS's fixes expect one for each pair of types
 
-    mlip_halo halo{};
-    const mlip_rows *rows_in_transit = nullptr; // null while the border is being found
-    std::vector<int32_t> border;
-
     LAMMPS_NS::bigint lists_built = -1; // when the pairs were copied; -1 before a run's first call
-    long pairs_version = 0;
     bool has_warned = false, has_started = false;
     std::vector<int64_t> first_pair; // [nlocal + 1]
     std::vector<int32_t> sender;     // [n_pairs], among atoms and ghosts

@@ -62,20 +62,19 @@ bool PairMlip::is_in_trial() const
     return false;
 }
 
-// Returns false for a trial that has to be rejected.
-bool PairMlip::evaluate(Potential &potential, const mlip_result &result, double *grades)
+mlip_system PairMlip::describe_system() const
 {
     mlip_system system{};
     system.n_atoms = atom->nlocal;
     system.n_ghosts = atom->nghost;
     system.n_frames = 1;
-    system.position = atom->nlocal + atom->nghost ? atom->x[0] : nullptr;
-    system.first_pair = first_pair.data();
-    system.sender = sender.data();
-    system.halo = &halo;
-    mlip_error err;
-    const mlip_status status =
-        potential.evaluate(system, atom->type, atom->mask, pairs_version, result, grades, err);
+    system.halo = halo.calls();
+    return system;
+}
+
+// Returns false for a trial that has to be rejected. Any other failure ends the run.
+bool PairMlip::accept(mlip_status status, const mlip_error &err)
+{
     if (status == MLIP_OK ||
         ((status == MLIP_ERROR_OVERLAP || status == MLIP_ERROR_NOT_FINITE) && is_in_trial()))
         return status == MLIP_OK;
@@ -89,6 +88,32 @@ bool PairMlip::evaluate(Potential &potential, const mlip_result &result, double 
                           err.message + atoms);
 }
 
+bool PairMlip::evaluate(Potential &potential, const mlip_result &result, double *grades)
+{
+    const int n_all = atom->nlocal + atom->nghost;
+    mlip_system system = describe_system();
+    system.position = n_all ? atom->x[0] : nullptr;
+    system.element = potential.find_elements(n_all, atom->type, atom->mask);
+    system.first_pair = first_pair.data();
+    system.sender = sender.data();
+    mlip_error err;
+    return accept(potential.evaluate(system, pairs_version, result,
+                                     {grades, halo.images(), false, nullptr}, err),
+                  err);
+}
+
+bool PairMlip::find_forces(mlip_result result, double *grades, double factor)
+{
+    atom_force.resize(3 * (size_t{1} + atom->nlocal + atom->nghost));
+    result.force = result.virial ? atom_force.data() : nullptr;
+    if (!evaluate(committee[0], result, grades))
+        return false;
+    for (size_t i = 0; result.force && i < static_cast<size_t>(atom->nlocal); i++)
+        for (int x = 0; x < 3; x++)
+            atom->f[i][x] += factor * atom_force[3 * i + x];
+    return true;
+}
+
 // The factor takes the model's eV to LAMMPS's unit, with any scale.
 void PairMlip::tally(double factor, double energy, const double sums[6])
 {
@@ -98,8 +123,6 @@ void PairMlip::tally(double factor, double energy, const double sums[6])
             to[k] += factor * from[k];
     };
     for (size_t i = 0; i < static_cast<size_t>(atom->nlocal); i++) {
-        if (!atom_force.empty())
-            add(atom->f[i], &atom_force[3 * i], 3);
         if (eflag_atom)
             eatom[i] += factor * atom_energy[i];
         if (vflag_atom)
@@ -166,16 +189,17 @@ void PairMlip::compute(int eflag, int vflag)
     mlip_result result{};
     result.energy = &energy;
     result.virial = finds_forces ? sums : nullptr;
-    result.force = room(atom_force, finds_forces, 3 * (rows + atom->nghost));
     result.atom_energy = room(atom_energy, eflag_atom, rows);
     result.atom_virial = room(atom_virial, vflag_atom, 6 * rows);
     result.centroid_virial = room(centroid_virial, cvflag_atom, 9 * rows);
     const double factor = energy_unit * common_scale();
     const bool looks = is_watch_due();
-    if (evaluate(committee[0], result, room(grade, looks || wants_grade, rows)))
+    if (find_forces(result, room(grade, looks || wants_grade, rows), factor)) {
+        committee[0].subtract_zeros(atom->nlocal, atom->type, result);
         tally(factor, energy, sums);
-    else
+    } else {
         eng_vdwl = forbidden_energy;
+    }
     if (looks)
         watch();
 

@@ -1,15 +1,28 @@
 // Registers the pair style, and refuses a LAMMPS that the plugin was not built for.
+#ifdef LMP_KOKKOS
+#include "kokkos/pair_mlip_kokkos.h"
+#else
 #include "pair_mlip.h"
+#endif
 
 #include "lammpsplugin.h"
 #include "library.h"
 #include "version.h"
 
+#include <array>
 #include <stdexcept>
 #include <string>
 
 namespace
 {
+
+#ifdef LMP_KOKKOS
+using Style = mlip_lammps::PairMlipKokkos;
+constexpr std::array names{"mlip/kk", "mlip/kk/device", "mlip/graph/kk", "mlip/graph/kk/device"};
+#else
+using Style = mlip_lammps::PairMlip;
+constexpr std::array names{"mlip", "mlip/graph"};
+#endif
 
 #ifndef MPI_STUBS
 // The two families' handles differ even in size. This call has none, and it goes to the host's MPI.
@@ -58,8 +71,7 @@ void *create_style(void *host)
 {
     const std::string mismatch = find_mismatch(host);
     if (mismatch.empty())
-        return static_cast<LAMMPS_NS::Pair *>(
-            new mlip_lammps::PairMlip(static_cast<LAMMPS_NS::LAMMPS *>(host)));
+        return static_cast<LAMMPS_NS::Pair *>(new Style(static_cast<LAMMPS_NS::LAMMPS *>(host)));
     const std::string message = "pair_style mlip: the plugin was built for " + mismatch +
                                 ". Build it again against this LAMMPS's source.";
     lammps_error(host, LMP_ERROR_ALL | LMP_ERROR_WORLD, message.c_str());
@@ -70,7 +82,7 @@ void *create_style(void *host)
 
 extern "C" void lammpsplugin_init(void *host, void *handle, void *register_function)
 {
-    for (const char *name : {"mlip", "mlip/graph"}) {
+    for (const char *name : names) {
         lammpsplugin_t plugin{};
         plugin.version = LAMMPS_VERSION;
         plugin.style = "pair";

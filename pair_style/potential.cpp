@@ -111,30 +111,33 @@ mlip_status Potential::energy_alone(int n_atoms, const int *type, const double *
     return status;
 }
 
-mlip_status Potential::evaluate(mlip_system system, const int *type, const int *mask,
-                                long pairs_version, const mlip_result &result, double *grade,
-                                mlip_error &err)
+// Monte Carlo changes types without a new list, and marks an atom whose deletion it is trying by
+// taking it out of group all.
+const int32_t *Potential::find_elements(size_t count, const int *type, const int *mask)
 {
-    mlip_status status = find_zeros(err);
+    element.resize(count);
+    for (size_t i = 0; i < count; i++)
+        element[i] = mask[i] & 1 ? element_of_type[type[i]] : MLIP_ABSENT;
+    return element.data();
+}
+
+mlip_status Potential::evaluate(mlip_system system, long pairs_version, const mlip_result &result,
+                                const mlip_extras &extras, mlip_error &err)
+{
+    const mlip_status status = find_zeros(err);
     if (status != MLIP_OK)
         return status;
-    // Monte Carlo changes types without a new list, and marks an atom whose deletion it is trying
-    // by taking it out of group all.
-    element.resize(system.n_atoms + system.n_ghosts);
-    for (size_t i = 0; i < element.size(); i++)
-        element[i] = mask[i] & 1 ? element_of_type[type[i]] : MLIP_ABSENT;
-    system.element = element.data();
     system.same_pairs = last_pairs == pairs_version;
     last_pairs = pairs_version;
-    status = mlip_evaluate_graded(engine.get(), &system, &result, grade, &err);
-    if (settings.has_reference_energies)
-        return status;
-    for (int32_t i = 0; i < system.n_atoms; i++) {
+    return mlip_evaluate_with(engine.get(), &system, &result, &extras, &err);
+}
+
+void Potential::subtract_zeros(int n_atoms, const int *type, const mlip_result &result) const
+{
+    for (int i = 0; i < n_atoms && !settings.has_reference_energies; i++) {
         const double zero = element[i] == MLIP_ABSENT ? 0 : zero_of_type[type[i]];
-        if (result.energy)
-            *result.energy -= zero;
+        *result.energy -= zero;
         if (result.atom_energy)
             result.atom_energy[i] -= zero;
     }
-    return status;
 }

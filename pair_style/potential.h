@@ -36,10 +36,13 @@ class Potential
     // Takes an element, or NULL, for each type. Returns what is wrong, or nothing.
     std::string map_types(const std::vector<std::string> &symbols);
 
-    // Fills in the system's elements, and whether it has the pairs of this model's last call.
-    // `grade` may be null.
-    mlip_status evaluate(mlip_system system, const int *type, const int *mask, long pairs_version,
-                         const mlip_result &result, double *grade, mlip_error &err);
+    // Of atoms and ghosts. They last until the next call.
+    const int32_t *find_elements(size_t count, const int *type, const int *mask);
+    // Fills in whether the system has the pairs of this model's last call.
+    mlip_status evaluate(mlip_system system, long pairs_version, const mlip_result &result,
+                         const mlip_extras &extras, mlip_error &err);
+    // From a result on the host, under `reference_energies no`.
+    void subtract_zeros(int n_atoms, const int *type, const mlip_result &result) const;
 
     // In eV, of atoms that have nothing around them. Needs no other rank.
     mlip_status energy_alone(int n_atoms, const int *type, const double *position, double &energy,

@@ -1,6 +1,7 @@
 add_library(test-support STATIC
   oracle/angular.c oracle/m3gnet.c oracle/mace.c oracle/nequip.c oracle/oracle.c oracle/painn.c
-  oracle/radial.c oracle/wall.c support/cases.c support/files.c support/structure.c)
+  oracle/radial.c oracle/wall.c support/cases.c support/files.c support/resident.c
+  support/structure.c)
 target_include_directories(test-support PUBLIC .)
 target_link_libraries(test-support PUBLIC mlip-internal mlip-trainer mlip::cmocka)
 find_program(MLIP_MPIEXEC NAMES mpiexec mpirun REQUIRED)
@@ -68,6 +69,7 @@ endforeach()
 target_link_libraries(test_launcher PRIVATE util) # forkpty
 
 mlip_test_program(device device_training)
+add_test(NAME device-check-cpu COMMAND mlip-device-check cpu compare --brief)
 if(MLIP_HAS_KOKKOS)
   mlip_test(training-kokkos device_training MLIP_TEST_DEVICE=kokkos)
   add_test(NAME device-check-kokkos COMMAND mlip-device-check kokkos compare --brief)
@@ -80,7 +82,13 @@ if(MLIP_EMULATOR)
   add_executable(test_cuda_host device/test_cuda_host.cpp)
   target_link_libraries(test_cuda_host PRIVATE test-support emulated-cuda)
   mlip_test(cuda-host cuda_host MLIP_TEST_DEVICE=cuda MLIP_EMULATED_MIB=64)
+  add_executable(test_counts device/test_counts.cpp)
+  target_link_libraries(test_counts PRIVATE test-support device-systems emulated-cuda)
+  mlip_test(counts counts)
+  mlip_test(engine-resident engine_emulated MLIP_TEST_DEVICE=cuda MLIP_TEST_ON_DEVICE=1)
+  # With cuBLAS for all products, where the other tests have our own kernel for them.
   add_test(NAME device-check-emulated COMMAND mlip-device-check-emulated cuda compare --brief)
+  set_tests_properties(device-check-emulated PROPERTIES ENVIRONMENT MLIP_CUBLAS_MFLOP=0)
   add_test(NAME device-timing-emulated COMMAND mlip-device-check-emulated cuda time --brief)
 endif()
 

@@ -103,6 +103,17 @@ static void cpu_copy(mlip_backend *self, void *to, const void *from, size_t byte
     memcpy(to, from, bytes);
 }
 
+static void cpu_submit(mlip_backend *self)
+{
+    (void)self;
+}
+
+static void cpu_use_stream(mlip_backend *self, void *const *stream)
+{
+    (void)self;
+    (void)stream;
+}
+
 static mlip_status cpu_finish(mlip_backend *self, mlip_error *err)
 {
     (void)self;
@@ -162,6 +173,9 @@ mlip_status mlip_cpu_create(const mlip_device_request *request, mlip_backend **b
         .clear = cpu_clear,
         .upload = cpu_copy,
         .download = cpu_copy,
+        .copy = cpu_copy,
+        .submit = cpu_submit,
+        .use_stream = cpu_use_stream,
         .launch = cpu_launch,
         .gemm = cpu_gemm,
         .finish = cpu_finish,

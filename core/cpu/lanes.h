@@ -161,6 +161,38 @@ KERNEL_INLINE int32_t claim(int32_t *counter, int32_t count)
     return __atomic_fetch_add(counter, count, __ATOMIC_RELAXED);
 }
 
+/* The lanes of an atom kernel take the atom's edges or pairs in turn. A CPU has just one. */
+typedef struct {
+    int64_t atom;
+    int lane, n_lanes;
+} atom_share;
+
+#define FOR_SHARE(k, share, first, count)                                                          \
+    for (int64_t k = (first), end_ = (k) + (count); (k) < end_; (k)++) /* NOLINT */
+
+/* All lanes have to call these three together, and all get the result. */
+KERNEL_INLINE double sum_over(atom_share share, double x)
+{
+    (void)share;
+    return x;
+}
+
+KERNEL_INLINE double product_over(atom_share share, double x)
+{
+    (void)share;
+    return x;
+}
+
+/* Appends the values that are kept to a list, in the order of the lanes. The list has room for the
+ * others too, which spares a CPU a branch that it could not foresee. */
+KERNEL_INLINE void keep_in_order(atom_share share, bool keeps, int32_t value, int32_t *list,
+                                 int32_t *count)
+{
+    (void)share;
+    list[*count] = value;
+    *count += keeps;
+}
+
 /* Many sums across lanes, for `columns` of each row of a matrix with SUMS_STRIDE columns. Each has
  * been added to its target by the time of lane_sums_end. A CPU keeps whole lanes until then, few
  * enough to stay in the first-level cache. */
@@ -193,6 +225,13 @@ KERNEL_INLINE void lane_sums_begin(lane_sums *sums, real *target, int rows, int 
 KERNEL_INLINE void lane_sums_add(lane_sums *sums, int64_t row, int column, lane x)
 {
     sums->partial[row * sums->columns + column] += x;
+}
+
+/* Says that column 0 and those from `first` to before `end` have each been added to once since the
+ * last such call, and no others. A GPU sums them together then. */
+KERNEL_INLINE void lane_sums_close_row(lane_sums *sums, int64_t row, int first, int end)
+{
+    (void)sums, (void)row, (void)first, (void)end;
 }
 
 /* A tree of pair_sums turns LANES lanes into one lane of their sums. */

@@ -41,6 +41,14 @@ MLIP_PLAIN_LANE_KERNELS(LANE_LOOP)
         break;                                                                                     \
     }
 
+#define ATOM_CASE(name, arguments)                                                                 \
+    case MLIP_KERNEL_##name: {                                                                     \
+        const arguments args = *(const arguments *)launch->args;                                   \
+        for (int64_t i = first; i < end; i++)                                                      \
+            name(&args, (atom_share){i, 0, 1});                                                    \
+        break;                                                                                     \
+    }
+
 /* The lowest of the launch's elements above `element`; INT_MAX if there is none. */
 static int next_element(const mlip_launch *launch, const int32_t *element_of, int element)
 {
@@ -82,6 +90,7 @@ void MLIP_ENTRY(const mlip_launch *launch)
         MLIP_OP_KERNELS(LANE_CASE)
 #if !MLIP_DUAL
         MLIP_PLAIN_LANE_KERNELS(LANE_CASE)
+        MLIP_ATOM_KERNELS(ATOM_CASE)
         MLIP_SCALAR_KERNELS(SCALAR_CASE)
 #endif
     default:

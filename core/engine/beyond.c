@@ -10,8 +10,7 @@ static mlip_status load_wall(mlip_engine *engine, const mlip_model *model, mlip_
     const size_t n = (size_t)model->settings.n_elements;
     if (!mlip_grow(&b->host_element, n) || !mlip_grow(&b->host_pair, n * n))
         return mlip_out_of_memory(err);
-    b->host_wall = mlip_build_wall(model, b->host_element.at, b->host_pair.at);
-    b->wall = b->host_wall;
+    b->wall = mlip_build_wall(model, b->host_element.at, b->host_pair.at);
     b->wall.element = mlip_stage(&engine->pool, &b->element, b->host_element.at,
                                  n * sizeof(mlip_wall_element), false);
     b->wall.pair =
@@ -71,16 +70,17 @@ bool mlip_beyond_records(const mlip_engine *engine, bool backward)
     return backward ? engine->beyond.has_floor : engine->graph.features != NULL;
 }
 
-static void download_grades(mlip_engine *engine, size_t n_atoms, double *grade)
+void mlip_beyond_grade(mlip_engine *engine, const mlip_findings *wanted)
 {
+    if (!wanted->grade)
+        return;
     const mlip_grade_args args = {.element = engine->graph.args.element,
                                   .features = engine->graph.features,
                                   .blend = engine->graph.args.blend,
                                   .grade = engine->beyond.grade.data,
                                   .width = (int32_t)feature_width(engine)};
-    mlip_launch_shared(
-        engine, (mlip_launch){MLIP_KERNEL_grade_atom, .args = &args, .count = (int64_t)n_atoms});
-    engine->backend->download(engine->backend, grade, args.grade, n_atoms * sizeof *grade);
+    mlip_launch_shared(engine, (mlip_launch){MLIP_KERNEL_grade_atom, .args = &args,
+                                             .count = engine->graph.system.n_atoms});
 }
 
 /* NULL if there is no room. The copy lasts until the next one. */
@@ -89,6 +89,7 @@ static const void *on_host(mlip_engine *engine, const void *memory, size_t bytes
     if (!mlip_grow(&engine->beyond.host_copy, bytes / sizeof(double) + 1))
         return NULL;
     engine->backend->download(engine->backend, engine->beyond.host_copy.at, memory, bytes);
+    mlip_wait(engine->backend);
     return engine->beyond.host_copy.at;
 }
 
@@ -120,8 +121,6 @@ mlip_status mlip_beyond_report(mlip_engine *engine, const mlip_findings *wanted,
     const size_t n_atoms = (size_t)engine->graph.system.n_atoms;
     if (n_atoms == 0)
         return MLIP_OK;
-    if (wanted->grade)
-        download_grades(engine, n_atoms, wanted->grade);
     const bool has_room =
         (!wanted->features || download_features(engine, n_atoms, wanted->features)) &&
         (!wanted->residual || download_residuals(engine, n_atoms, wanted->residual));

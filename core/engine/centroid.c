@@ -107,6 +107,9 @@ static mlip_status run_four_times(mlip_engine *engine, moments *m, const mlip_sy
 mlip_status mlip_evaluate_centroid(mlip_engine *engine, const mlip_system *system,
                                    const mlip_request *request, mlip_error *err)
 {
+    if (request->extras.image_of || request->extras.on_device)
+        return mlip_fail(err, MLIP_ERROR_INPUT,
+                         "the centroid virial needs arrays on the host, and a halo for all ghosts");
     if (system->n_atoms < 0 || system->n_ghosts < 0 || !system->first_pair)
         return mlip_evaluate_once(engine, system, request, err); /* which says what is wrong */
     if (mlip_has_shifts(system))

@@ -19,8 +19,8 @@ static void summarise(mlip_engine *engine)
     if (backend->on_host)
         snprintf(threads, sizeof threads, ", with %d thread%s", backend->workers,
                  backend->workers == 1 ? "" : "s");
-    snprintf(engine->summary, sizeof engine->summary, "%s in %s precision%s", backend->name,
-             precision_of(backend), threads);
+    snprintf(engine->summary, sizeof engine->summary, "%s in %s precision%s%s", backend->name,
+             precision_of(backend), threads, backend->remark);
 }
 
 static mlip_status set_up(mlip_engine *engine, const mlip_model *model, const mlip_options *options,
@@ -39,6 +39,9 @@ static mlip_status set_up(mlip_engine *engine, const mlip_model *model, const ml
     MLIP_TRY(mlip_model_program(model, engine->backend->lanes, is_double, &engine->program, err));
     for (int run = 0; run < MLIP_N_RUNS; run++)
         mlip_plan_create(engine->program, (mlip_run)run, &engine->plan[run]);
+    engine->graph.is_gapless = engine->backend->on_host;
+    for (int b = 0; b < engine->program->n_blocks; b++)
+        engine->graph.is_gapless |= engine->program->block[b].on_edges;
     MLIP_TRY(mlip_weights_load(engine, model, err));
 
     /* A fit is of the network alone, and a table maker would not follow its weights. */
@@ -85,10 +88,16 @@ void mlip_engine_destroy(mlip_engine **engine)
     mlip_pool_release(&e->pool);
     if (e->backend)
         e->backend->destroy(e->backend);
-    free(e->graph.halo_stage.border.at);
+    free(e->graph.halo_stage.sent.at);
     free(e->graph.halo_stage.row.at);
     free(e->graph.halo_stage.host.at);
-    free(e->graph.host_first_edge.at);
+    free(e->graph.host_edges_of.at);
+    free(e->graph.host_sums.at);
+    free(e->graph.copies.first_pair.at);
+    free(e->graph.copies.element.at);
+    free(e->graph.copies.frame.at);
+    free(e->graph.copies.image_of.at);
+    free(e->tables.marks.at);
     free(e->graph.host_centred.at);
     free(e->tables.pair_number.at);
     free(e->tables.row.at);

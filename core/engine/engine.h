@@ -8,6 +8,8 @@
 #include "program/plan.h"
 #include "support/array.h"
 
+#include <math.h>
+
 typedef struct {
     int64_t first, count;
 } mlip_span;
@@ -21,10 +23,11 @@ typedef struct {
     mlip_buffer weight_gradient;
 } mlip_worker;
 
-/* The rows that a device sends through the host for the halo: the border's, then the ghosts'. */
+/* The rows that a device sends through the host for the halo: the border's, then those of the
+ * ghosts that are no images. */
 typedef struct {
-    int32_t n_border;
-    MLIP_ARRAY(int32_t) border, row; /* row is as in mlip_rows */
+    int32_t n_border, n_rows;
+    MLIP_ARRAY(int32_t) sent, row; /* the second is as in mlip_rows */
     MLIP_ARRAY(char) host;
     mlip_buffer index, packed;
 } mlip_halo_stage;
@@ -38,9 +41,10 @@ typedef struct {
     bool is_in_use[MLIP_MAX_ATOMIC_NUMBER];
     mlip_grid grid; /* its arrays are the back end's */
     MLIP_ARRAY(int32_t) pair_number, row, is_live;
+    MLIP_ARRAY(int32_t) marks; /* laid out as `row`: whether each interval is in use */
     MLIP_ARRAY(mlip_sample) sample;
     MLIP_ARRAY(double) scratch;
-    mlip_buffer device_pair_number, device_row, device_is_live;
+    mlip_buffer device_pair_number, device_row, device_is_live, device_marks;
     const int32_t *live_rows; /* is_live, where kernels can read it */
     mlip_engine *maker;       /* see precise_tables.c; may be NULL */
 } mlip_tables;
@@ -49,28 +53,50 @@ typedef struct {
 typedef struct {
     size_t count; /* program->n_weights, rounded up to whole MLIP_NORM_CHUNKs */
     mlip_buffer value;
-    mlip_buffer transposed;                /* each linear op's matrices, at the same offset */
+    mlip_buffer transposed;  /* each linear op's matrices, at the same offset */
+    mlip_buffer matrix_rows; /* of those, as mlip_matrix_row */
+    int64_t n_matrix_rows;
     mlip_buffer op, species, each_element; /* two arrays of the program, and 0, 1, 2 ... */
 } mlip_engine_weights;
 
+/* The host's copies of the arrays that a caller keeps on the device. */
+typedef struct {
+    MLIP_ARRAY(int64_t) first_pair;
+    MLIP_ARRAY(int32_t) element, frame, image_of;
+} mlip_host_copies;
+
 /* The system of the present call, and its edges. */
 typedef struct {
-    mlip_system system;    /* as the caller gave it */
+    /* As the caller gave them, but the host can read first_pair, element, frame and image_of. */
+    mlip_system system;
+    const int32_t *image_of;
+    bool on_device;
+    mlip_host_copies copies;
+    int32_t n_rows; /* of the senders' features and forces: no ghosts without a halo */
+    bool is_present[MLIP_MAX_ATOMIC_NUMBER];
+    int32_t only_element;  /* -1 unless exactly one is present */
     bool has_pairs;        /* its pairs are checked and staged */
     mlip_graph_args args;  /* as kernels see it */
     const double *centred; /* see mlip_op_args; only if the program has_moments */
     void *features;        /* likewise; only if this call needs them */
-    MLIP_ARRAY(int32_t) host_first_edge;
-    MLIP_ARRAY(double) host_centred;
-    int64_t n_edges, max_edges; /* of all atoms, and of any one */
+    MLIP_ARRAY(double) host_centred, host_sums;
+
+    /* Numbering the edges without gaps makes the host wait. So on a device they keep the places of
+     * their pairs, unless the program has blocks on edges. */
+    bool is_gapless;
+    MLIP_ARRAY(mlip_edge_span) host_edges_of; /* [atoms + 1], if is_gapless */
+    int64_t n_edge_rows, max_edges;           /* with the gaps; of any one atom, if is_gapless */
+    int64_t n_edges;                          /* at the end of the last call */
+
     mlip_buffer position, element, frame, first_pair, sender, shift, cell, centred_copy, atom_seed;
-    mlip_buffer overlaps, first_edge, edge, edge_adjoint, atom_output[MLIP_N_OUTPUTS], atom_virial;
+    mlip_buffer image_of_copy, faults, kept_pair, edges_of, edge, edge_adjoint;
+    mlip_buffer atom_output[MLIP_N_OUTPUTS], atom_virial;
     mlip_halo_stage halo_stage;
 } mlip_graph;
 
 /* The wall and the grade. An engine that trains has neither. */
 typedef struct {
-    mlip_wall wall, host_wall; /* with the back end's arrays, and with these two */
+    mlip_wall wall; /* its arrays are the back end's copies of these two */
     MLIP_ARRAY(mlip_wall_element) host_element;
     MLIP_ARRAY(mlip_wall_pair) host_pair;
     MLIP_ARRAY(double) host_copy;
@@ -92,7 +118,7 @@ struct mlip_engine {
     mlip_mode mode;
     mlip_settings settings;
     mlip_backend *backend;
-    char summary[400];
+    char summary[800];
     mlip_pool pool;
     mlip_program *program;
     mlip_plan plan[MLIP_N_RUNS];
@@ -130,20 +156,35 @@ typedef struct {
 void mlip_clear_sums(mlip_engine *engine, mlip_sums sums);
 void mlip_merge_sums(mlip_engine *engine, mlip_sums sums);
 
+/* ---- system.c ---- */
+
+/* Checks the caller's system, and puts it where kernels can read it. */
+mlip_status mlip_system_take(mlip_engine *engine, const mlip_system *system,
+                             const mlip_extras *extras, mlip_error *err);
+bool mlip_has_shifts(const mlip_system *system); /* any but zeros */
+
+/* Whether it is one rank's part of a simulation, whose atoms come and go. */
+static inline bool mlip_is_domain(const mlip_graph *g)
+{
+    return g->system.halo || g->image_of;
+}
+
 /* ---- graph.c ---- */
 
-/* Checks and stages the system, and counts its edges. `overlap` is the first of two atoms on one
- * spot or -1, and then the second: that fault has to wait until the halo calls are done. */
-mlip_status mlip_graph_count(mlip_engine *engine, const mlip_system *system, int32_t overlap[2],
-                             mlip_error *err);
-bool mlip_has_shifts(const mlip_system *system); /* any but zeros */
+/* Chooses the pairs that are edges. */
+mlip_status mlip_graph_select(mlip_engine *engine, mlip_error *err);
+/* Waits for the back end, and reports what the kernels have found wrong. Two atoms on one spot have
+ * to wait for that until the halo's calls are done. */
+mlip_status mlip_graph_finish(mlip_engine *engine, mlip_error *err);
 /* Launches a kernel over each worker's atoms, with that worker's sums. */
 void mlip_graph_launch(mlip_engine *engine, mlip_kernel kernel, mlip_seeds seeds);
 
 /* ---- tables.c, precise_tables.c ---- */
 
-/* Makes the tables serve this system, with the present weights. */
-mlip_status mlip_tables_update(mlip_engine *engine, const mlip_system *system, mlip_error *err);
+/* Makes the tables serve the selected edges, with the present weights. */
+mlip_status mlip_tables_update(mlip_engine *engine, mlip_error *err);
+/* Gives the engine's tables the rows of another's, and fills them. */
+mlip_status mlip_tables_follow(mlip_engine *engine, const mlip_tables *other, mlip_error *err);
 /* Overwrites the tables, which have just been filled, with those of the table maker. */
 mlip_status mlip_tables_refine(mlip_engine *engine, mlip_error *err);
 
@@ -196,6 +237,8 @@ mlip_status mlip_weights_download(mlip_engine *engine, const void *from, mlip_mo
 mlip_status mlip_beyond_load(mlip_engine *engine, const mlip_model *model, mlip_error *err);
 void mlip_beyond_reserve(mlip_engine *engine, const mlip_findings *wanted); /* before a run */
 bool mlip_beyond_records(const mlip_engine *engine, bool backward); /* whether that op runs */
+/* After it. The first leaves the grades in their buffer, and the second hands over the rest. */
+void mlip_beyond_grade(mlip_engine *engine, const mlip_findings *wanted);
 mlip_status mlip_beyond_report(mlip_engine *engine, const mlip_findings *wanted, mlip_error *err);
 
 /* ---- evaluate.c, centroid.c ---- */
@@ -204,10 +247,12 @@ mlip_status mlip_beyond_report(mlip_engine *engine, const mlip_findings *wanted,
 typedef struct {
     mlip_result result;
     mlip_findings findings;
+    mlip_extras extras;      /* its grade is among the findings */
     const double *atom_seed; /* as in mlip_seeds, but on the host */
 } mlip_request;
 
-/* Leaves the outputs, and forces and virials if the run finds them, in the first worker's sums. */
+/* Leaves the outputs, and forces and virials if the run finds them, in the first worker's sums.
+ * mlip_graph_finish has to follow. */
 mlip_status mlip_predict(mlip_engine *engine, const mlip_system *system, mlip_run run,
                          const mlip_request *request, mlip_error *err);
 
@@ -222,6 +267,14 @@ mlip_status mlip_evaluate_centroid(mlip_engine *engine, const mlip_system *syste
 /* Each enters the time since the last entry. The first does nothing unless there is a profile. */
 void mlip_profile_mark(mlip_engine *engine, const char *name, bool is_backward);
 void mlip_profile_step(const mlip_tile *tile, const mlip_step *step);
+
+static inline bool mlip_all_finite(const double *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!isfinite(values[i]))
+            return false;
+    return true;
+}
 
 /* Reads a host array of the back end's reals. */
 static inline double mlip_real_at(const mlip_engine *engine, const void *array, size_t index)

@@ -36,9 +36,24 @@ static void *gradient_of(const mlip_tile *tile, const mlip_op *op)
     return weights_in(tile, &tile->engine->worker[tile->worker].weight_gradient, op);
 }
 
+/* A map by element is a plain one if all atoms have one element, so a library can take it. */
+static bool takes_one_matrix(const mlip_tile *tile, const mlip_op *op)
+{
+    return op->parameter->by_element && tile->segment != MLIP_SEGMENT_ELEMENTS &&
+           tile->engine->graph.only_element >= 0;
+}
+
+static void *matrices_at(const mlip_tile *tile, const mlip_op *op, void *stack)
+{
+    const size_t element =
+        takes_one_matrix(tile, op) ? (size_t)tile->engine->graph.only_element : 0;
+    return mlip_reals_after(tile->engine, stack,
+                            element * op->parameter->padded_rows * op->parameter->padded_columns);
+}
+
 static const int32_t *elements_of(const mlip_tile *tile, const mlip_op *op)
 {
-    if (!op->parameter->by_element)
+    if (!op->parameter->by_element || takes_one_matrix(tile, op))
         return NULL;
     const int32_t *element = tile->segment == MLIP_SEGMENT_ELEMENTS
                                  ? tile->engine->weights.each_element.data
@@ -60,7 +75,9 @@ static void apply_matrix(const mlip_tile *tile, const mlip_step *step)
         .n = out->width,
         .k = in->width,
         .a = tile_rows(tile, from, backward),
-        .b = weights_in(tile, backward ? &engine->weights.transposed : &engine->weights.value, op),
+        .b = matrices_at(
+            tile, op,
+            weights_in(tile, backward ? &engine->weights.transposed : &engine->weights.value, op)),
         .c = tile_rows(tile, to, backward),
         .lda = in->width,
         .ldb = out->width,
@@ -91,7 +108,7 @@ static void add_matrix_gradient(const mlip_tile *tile, const mlip_op *op)
             .a = mlip_reals_after(engine, x, plane * m),
             .b = mlip_reals_after(engine, tile_rows(tile, op->out[0], true),
                                   (planes - 1 - plane) * n),
-            .c = gradient_of(tile, op),
+            .c = matrices_at(tile, op, gradient_of(tile, op)),
             .lda = planes * m,
             .ldb = planes * n,
             .ldc = n,
@@ -113,8 +130,10 @@ static mlip_kernel kernel_of(const mlip_tile *tile, const mlip_op *op, bool back
     return row->n_kernels == 3 && mlip_plan_trains(tile->plan) ? row->gradient : row->backward;
 }
 
-static void launch_op(const mlip_tile *tile, int index, bool backward)
+static void launch_op(const mlip_tile *tile, const mlip_step *step)
 {
+    const int index = step->target;
+    const bool backward = step->kind == MLIP_STEP_BACKWARD;
     mlip_engine *engine = tile->engine;
     const mlip_op *op = &engine->program->op[index];
     const mlip_graph_args *graph = &engine->graph.args;
@@ -127,7 +146,8 @@ static void launch_op(const mlip_tile *tile, int index, bool backward)
         .table_rows = engine->tables.n_rows,
         .has_many_tables = engine->tables.are_many,
         .finds_forces = tile->plan->run == MLIP_RUN_FORCES,
-        .first_edge = graph->first_edge,
+        .adds = step->adds,
+        .edges_of = graph->edges_of,
         .edge = graph->edge,
         .edge_adjoint = graph->edge_adjoint,
         .atom_output = graph->output[op->output].of_atom,
@@ -179,7 +199,7 @@ void mlip_tile_run(const mlip_tile *tile, const mlip_step *step)
     if (op->kind == MLIP_OP_record && !mlip_beyond_records(tile->engine, backward))
         return;
     if (op->kind != MLIP_OP_linear) {
-        launch_op(tile, step->target, backward);
+        launch_op(tile, step);
         return;
     }
     if (backward && gradient_of(tile, op))

@@ -39,7 +39,7 @@ static mlip_status copy_table(mlip_engine *engine, int block, mlip_error *err)
 mlip_status mlip_tables_refine(mlip_engine *engine, mlip_error *err)
 {
     mlip_engine *maker = engine->tables.maker;
-    MLIP_TRY(mlip_tables_update(maker, &engine->graph.system, err)); /* it chooses the same rows */
+    MLIP_TRY(mlip_tables_follow(maker, &engine->tables, err));
     for (const mlip_op *op = engine->program->op; op < engine->program->op + engine->program->n_ops;
          op++)
         if (op->kind == MLIP_OP_spline)

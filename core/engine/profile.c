@@ -34,12 +34,10 @@ static double flop_of(const mlip_tile *tile, const mlip_op *op, bool backward)
     return MLIP_OPS(FLOP_OF_ROW, ) 0; /* NOLINT(bugprone-branch-clone) */
 }
 
-/* The seconds since the last reading. A failure stays with the back end, for the evaluation to
- * report. */
+/* The seconds since the last reading. */
 static double lap(mlip_engine *engine)
 {
-    mlip_error later;
-    (void)engine->backend->finish(engine->backend, &later);
+    mlip_wait(engine->backend);
     const double before = engine->profiler.clock;
     engine->profiler.clock = omp_get_wtime();
     return engine->profiler.clock - before;
@@ -118,6 +116,15 @@ static void count_halo(const mlip_engine *engine, mlip_profile *profile)
         }
 }
 
+static mlip_status count_traffic(mlip_engine *engine, const mlip_system *system,
+                                 const mlip_result *result, mlip_traffic *traffic, mlip_error *err)
+{
+    engine->backend->traffic = (mlip_traffic){0};
+    MLIP_TRY(mlip_evaluate(engine, system, result, err));
+    *traffic = engine->backend->traffic;
+    return MLIP_OK;
+}
+
 static int slowest_first(const void *first, const void *second)
 {
     const mlip_profile_row *x = first, *y = second;
@@ -130,6 +137,7 @@ mlip_status mlip_engine_profile(mlip_engine *engine, const mlip_system *system,
 {
     *profile = (mlip_profile){0};
     count_halo(engine, profile);
+    MLIP_TRY(count_traffic(engine, system, result, &profile->traffic, err));
     MLIP_TRY(measure_peak(engine, &profile->peak, err));
     mlip_status status = MLIP_OK;
     engine->profiler.profile = profile;

@@ -25,7 +25,7 @@ static mlip_tile new_tile(mlip_engine *engine, const mlip_plan *plan)
                        .plan = plan,
                        .capacity = MIN(atoms, engine->graph.system.n_atoms),
                        .edge_capacity =
-                           MIN(MAX(edges, engine->graph.max_edges), engine->graph.n_edges)};
+                           MIN(MAX(edges, engine->graph.max_edges), engine->graph.n_edge_rows)};
 }
 
 /* What an arena's offsets and size are multiplied by. */
@@ -38,10 +38,10 @@ static size_t arena_rows(const mlip_tile *tile, mlip_arena arena)
     if (arena == MLIP_ARENA_KNOTS || arena == MLIP_ARENA_KNOT_SUMS)
         return (size_t)engine->tables.n_rows;
     if (arena == MLIP_ARENA_SENDERS || arena == MLIP_ARENA_SENDER_SUMS)
-        return (size_t)(n_atoms + engine->graph.system.n_ghosts);
+        return (size_t)engine->graph.n_rows;
     if (mlip_arena_is_tile(arena))
         return (size_t)(arena == MLIP_ARENA_TILE ? tile->capacity : tile->edge_capacity);
-    return (size_t)(arena == MLIP_ARENA_EDGES ? engine->graph.n_edges : n_atoms);
+    return (size_t)(arena == MLIP_ARENA_EDGES ? engine->graph.n_edge_rows : n_atoms);
 }
 
 mlip_status mlip_engine_reserve(mlip_engine *engine, mlip_run run, mlip_error *err)
@@ -96,17 +96,26 @@ static void run_steps(const mlip_tile *tile, const stage *s)
     }
 }
 
+/* With gaps, only the profile wants to know, and the atoms' share of the last call's will do. */
+static mlip_span edges_between(const mlip_graph *g, int64_t first_atom, int64_t end_atom)
+{
+    if (!g->is_gapless)
+        return (mlip_span){0, g->n_edges * (end_atom - first_atom) / g->system.n_atoms};
+    const mlip_edge_span *of = g->host_edges_of.at;
+    return (mlip_span){of[first_atom].first, of[end_atom].first - of[first_atom].first};
+}
+
 static void run_atom_tiles(mlip_tile *tile, const stage *s)
 {
     const mlip_worker *worker = &tile->engine->worker[tile->worker];
-    const int32_t *first_edge = tile->engine->graph.host_first_edge.at;
+    const mlip_graph *g = &tile->engine->graph;
     const bool has_edge_tile = s->plan->arena_size[MLIP_ARENA_EDGE_TILE] > 0;
     for (int64_t first = worker->first_atom; first < worker->end_atom; first += tile->rows.count) {
         int64_t end = MIN(first + tile->capacity, worker->end_atom);
-        while (has_edge_tile && first_edge[end] - first_edge[first] > tile->edge_capacity)
+        while (has_edge_tile && edges_between(g, first, end).count > tile->edge_capacity)
             end--;
         tile->rows = (mlip_span){first, end - first};
-        tile->edges = (mlip_span){first_edge[first], first_edge[end] - first_edge[first]};
+        tile->edges = edges_between(g, first, end);
         run_steps(tile, s);
     }
 }

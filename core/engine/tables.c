@@ -17,38 +17,34 @@ static double knot_length(const mlip_grid *grid, int knot)
                                 : fabs(grid->start + knot * grid->step);
 }
 
-/* Until the rows are numbered, tables->row says whether each interval is in use. */
-
-static void use_all_intervals(mlip_tables *t, const mlip_grid *grid, size_t n_pairs)
+static size_t count_marks(const mlip_tables *t, size_t n_pairs)
 {
+    return n_pairs * (size_t)t->grid.n_sides * (size_t)t->grid.intervals;
+}
+
+static void mark_all_intervals(mlip_tables *t, size_t n_pairs)
+{
+    const mlip_grid *grid = &t->grid;
     const int32_t last = grid->intervals - 1;
     const int32_t at_kink = grid->n_sides > 1 ? place_on_grid(grid, grid->kink).interval : last;
-    int32_t *is_used = t->row.at;
+    int32_t *mark = t->marks.at;
     for (size_t pair = 0; pair < n_pairs; pair++)
         for (int side = 0; side < grid->n_sides; side++)
             for (int32_t k = 0; k <= last; k++)
-                *is_used++ = side ? k >= at_kink - 1 : k <= at_kink + 1;
+                *mark++ = side ? k >= at_kink - 1 : k <= at_kink + 1;
 }
 
-/* A device may round a length differently, so a length near a knot takes both intervals. */
-static void use_touched_intervals(mlip_engine *engine, const mlip_system *s, const mlip_grid *grid)
+static mlip_status mark_touched_intervals(mlip_engine *engine, size_t n_pairs, mlip_error *err)
 {
-    const double margin = 1e-9;
-    const mlip_graph_args on_host = mlip_pairs_on_host(s, engine->settings.cutoff + margin);
-    for (int32_t i = 0; i < s->n_atoms; i++)
-        for (int64_t pair = s->first_pair[i]; pair < s->first_pair[i + 1]; pair++) {
-            double vector[3], length2;
-            if (s->element[i] < 0 || !pair_in_reach(&on_host, i, pair, vector, &length2))
-                continue;
-            const int32_t own = s->element[i], other = s->element[s->sender[pair]];
-            const double seen =
-                seen_length(&engine->beyond.host_wall, own, other, sqrt(length2)).value;
-            for (int sign = -1; sign <= 1; sign += 2) {
-                const double length = seen + sign * margin;
-                engine->tables.row.at[grid_entry(grid, own, other, length,
-                                                 place_on_grid(grid, length).interval)] = true;
-            }
-        }
+    mlip_tables *t = &engine->tables;
+    mlip_graph_args *args = &engine->graph.args;
+    const size_t bytes = count_marks(t, n_pairs) * sizeof *t->marks.at;
+    args->grid = t->grid;
+    args->marks = mlip_reserve_zeros(&engine->pool, &t->device_marks, bytes);
+    MLIP_TRY(mlip_pool_check(&engine->pool, err));
+    mlip_graph_launch(engine, MLIP_KERNEL_mark_intervals, (mlip_seeds){0});
+    engine->backend->download(engine->backend, t->marks.at, args->marks, bytes);
+    return engine->backend->finish(engine->backend, err);
 }
 
 /* Appends the rows of one table, and turns its marks into their numbers. */
@@ -109,74 +105,93 @@ static bool add_all_rows(mlip_engine *engine, bool is_by_pair)
     return true;
 }
 
-static mlip_status choose_rows(mlip_engine *engine, const mlip_system *system, bool whole,
-                               mlip_error *err)
+/* For the elements in use, up to the marks. */
+static mlip_status start_tables(mlip_engine *engine, size_t *n_pairs, mlip_error *err)
 {
     const bool is_by_pair = engine->program->tables.is_by_pair;
     mlip_tables *t = &engine->tables;
-    const size_t n_elements = (size_t)engine->program->n_elements, index = sizeof(int32_t);
+    const size_t n = (size_t)engine->program->n_elements;
     t->are_whole = false;
     t->are_stale = true;
-    if (!mlip_grow(&t->pair_number, n_elements * n_elements))
+    if (!mlip_grow(&t->pair_number, n * n))
         return mlip_out_of_memory(err);
+    *n_pairs = is_by_pair ? number_pairs(t, (int)n) : 1;
     t->grid = engine->program->tables.grid;
-    mlip_grid grid = t->grid; /* with arrays on the host */
-    grid.pair_number = is_by_pair ? t->pair_number.at : NULL;
-    const size_t n_pairs = is_by_pair ? number_pairs(t, (int)n_elements) : 1;
-    const size_t n_entries = n_pairs * (size_t)grid.n_sides * (size_t)grid.intervals;
-    if (!mlip_grow(&t->row, n_entries))
-        return mlip_out_of_memory(err);
-    memset(t->row.at, 0, n_entries * index);
-    if (whole)
-        use_all_intervals(t, &grid, n_pairs);
-    else
-        use_touched_intervals(engine, system, &grid);
-    if (!add_all_rows(engine, is_by_pair))
-        return mlip_out_of_memory(err);
+    t->grid.pair_number =
+        mlip_stage(&engine->pool, &t->device_pair_number, is_by_pair ? t->pair_number.at : NULL,
+                   n * n * sizeof(int32_t), false);
+    const size_t count = count_marks(t, *n_pairs) + 1;
+    return mlip_grow(&t->row, count) && mlip_grow(&t->marks, count) ? MLIP_OK
+                                                                    : mlip_out_of_memory(err);
+}
 
-    mlip_pool *pool = &engine->pool;
-    t->grid.pair_number = mlip_stage(pool, &t->device_pair_number, grid.pair_number,
-                                     n_elements * n_elements * index, false);
-    t->grid.row = mlip_stage(pool, &t->device_row, t->row.at, n_entries * index, false);
-    t->live_rows =
-        mlip_stage(pool, &t->device_is_live, t->is_live.at, (size_t)t->n_rows * index, false);
+static mlip_status sample_marked_rows(mlip_engine *engine, size_t n_pairs, mlip_error *err)
+{
+    mlip_tables *t = &engine->tables;
+    const size_t index = sizeof(int32_t), bytes = count_marks(t, n_pairs) * index;
+    memcpy(t->row.at, t->marks.at, bytes);
+    if (!add_all_rows(engine, engine->program->tables.is_by_pair))
+        return mlip_out_of_memory(err);
+    t->grid.row = mlip_stage(&engine->pool, &t->device_row, t->row.at, bytes, false);
+    t->live_rows = mlip_stage(&engine->pool, &t->device_is_live, t->is_live.at,
+                              (size_t)t->n_rows * index, false);
     MLIP_TRY(mlip_engine_reserve(engine, MLIP_RUN_PREPARE, err));
-    MLIP_TRY(mlip_upload_sources(engine, MLIP_SEGMENT_SAMPLES, err));
-    t->are_whole = whole;
+    return mlip_upload_sources(engine, MLIP_SEGMENT_SAMPLES, err);
+}
+
+static mlip_status choose_rows(mlip_engine *engine, bool whole, mlip_error *err)
+{
+    size_t n_pairs;
+    MLIP_TRY(start_tables(engine, &n_pairs, err));
+    if (whole)
+        mark_all_intervals(&engine->tables, n_pairs);
+    else
+        MLIP_TRY(mark_touched_intervals(engine, n_pairs, err));
+    MLIP_TRY(sample_marked_rows(engine, n_pairs, err));
+    engine->tables.are_whole = whole;
     return MLIP_OK;
 }
 
-/* A rank's elements come and go as atoms move, so with a halo it keeps those that it has had. */
-static mlip_status serve_elements(mlip_engine *engine, const mlip_system *system, mlip_error *err)
+mlip_status mlip_tables_follow(mlip_engine *engine, const mlip_tables *other, mlip_error *err)
 {
     mlip_tables *t = &engine->tables;
-    bool is_present[MLIP_MAX_ATOMIC_NUMBER] = {false}, are_served = t->are_whole;
-    for (int32_t i = 0; i < system->n_atoms + system->n_ghosts; i++)
-        if (system->element[i] >= 0)
-            is_present[system->element[i]] = true;
+    size_t n_pairs;
+    memcpy(t->is_in_use, other->is_in_use, sizeof t->is_in_use);
+    MLIP_TRY(start_tables(engine, &n_pairs, err));
+    memcpy(t->marks.at, other->marks.at, count_marks(t, n_pairs) * sizeof *t->marks.at);
+    MLIP_TRY(sample_marked_rows(engine, n_pairs, err));
+    mlip_engine_run(engine, MLIP_RUN_PREPARE, (mlip_seeds){0});
+    return MLIP_OK;
+}
+
+/* A domain's elements come and go as atoms move, so it keeps those that it has had. */
+static mlip_status serve_elements(mlip_engine *engine, mlip_error *err)
+{
+    mlip_tables *t = &engine->tables;
+    const mlip_graph *g = &engine->graph;
+    bool are_served = t->are_whole;
     int count = 0;
     for (int z = 0; z < engine->program->n_elements; z++) {
-        are_served = are_served && (t->is_in_use[z] || !is_present[z]);
-        count += is_present[z];
+        are_served = are_served && (t->is_in_use[z] || !g->is_present[z]);
+        count += g->is_present[z];
     }
     /* The tables of one frame serve again when its atoms have moved, unless the weights have. */
-    const bool may_last = engine->mode == MLIP_EVALUATES && system->n_frames == 1;
+    const bool may_last = engine->mode == MLIP_EVALUATES && g->system.n_frames == 1;
     t->are_many = may_last && count > 1;
     if (are_served)
         return MLIP_OK;
     for (int z = 0; z < engine->program->n_elements; z++)
-        t->is_in_use[z] = is_present[z] || (system->halo && t->is_in_use[z]);
-    return choose_rows(engine, system, system->halo || (may_last && count <= MAX_WHOLE_ELEMENTS),
-                       err);
+        t->is_in_use[z] = g->is_present[z] || (mlip_is_domain(g) && t->is_in_use[z]);
+    return choose_rows(engine, mlip_is_domain(g) || (may_last && count <= MAX_WHOLE_ELEMENTS), err);
 }
 
-mlip_status mlip_tables_update(mlip_engine *engine, const mlip_system *system, mlip_error *err)
+mlip_status mlip_tables_update(mlip_engine *engine, mlip_error *err)
 {
     mlip_tables *t = &engine->tables;
     if (engine->program->tables.is_by_pair)
-        MLIP_TRY(serve_elements(engine, system, err));
+        MLIP_TRY(serve_elements(engine, err));
     else if (!t->are_whole)
-        MLIP_TRY(choose_rows(engine, system, true, err));
+        MLIP_TRY(choose_rows(engine, true, err));
     if (t->are_stale)
         mlip_engine_run(engine, MLIP_RUN_PREPARE, (mlip_seeds){0});
     if (t->are_stale && t->maker)

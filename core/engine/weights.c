@@ -42,8 +42,10 @@ static mlip_status transfer(mlip_engine *engine, const mlip_model *model, void *
     void *padded = calloc(bytes, 1);
     if (!padded)
         return mlip_out_of_memory(err);
-    if (from)
+    if (from) {
         engine->backend->download(engine->backend, padded, from, bytes);
+        mlip_wait(engine->backend);
+    }
     for (int k = 0; k < count; k++)
         copy_parameter(engine, &own[k], model->weight + given[k].offset, padded, to != NULL);
     if (to)
@@ -113,6 +115,31 @@ mlip_status mlip_upload_sources(mlip_engine *engine, int segment, mlip_error *er
     return MLIP_OK;
 }
 
+/* So that one launch can transpose all matrices. */
+static mlip_status list_matrix_rows(mlip_engine *engine, mlip_error *err)
+{
+    const mlip_program *program = engine->program;
+    mlip_matrix_row *list =
+        malloc((program->n_weights / (size_t)program->lanes + 1) * sizeof *list);
+    if (!list)
+        return mlip_out_of_memory(err);
+    size_t count = 0;
+    for (const mlip_parameter *w = program->parameter;
+         w < program->parameter + program->n_parameters; w++) {
+        const int64_t rows = w->padded_rows, columns = w->padded_columns,
+                      first = (int64_t)w->offset;
+        const bool is_matrix = program->op[w->op].kind == MLIP_OP_linear;
+        for (int64_t i = 0; i < (is_matrix ? w->stack * rows : 0); i++)
+            list[count++] =
+                (mlip_matrix_row){first + i * columns, first + i / rows * rows * columns + i % rows,
+                                  w->padded_rows, w->padded_columns};
+    }
+    mlip_reserve_copy(&engine->pool, &engine->weights.matrix_rows, list, count * sizeof *list);
+    engine->weights.n_matrix_rows = (int64_t)count;
+    free(list);
+    return MLIP_OK;
+}
+
 mlip_status mlip_weights_load(mlip_engine *engine, const mlip_model *model, mlip_error *err)
 {
     const mlip_program *program = engine->program;
@@ -127,6 +154,7 @@ mlip_status mlip_weights_load(mlip_engine *engine, const mlip_model *model, mlip
     mlip_reserve_copy(pool, &w->each_element, each_element, sizeof each_element);
     mlip_reserve_copy(pool, &w->species, program->species, sizeof program->species);
     mlip_reserve_copy(pool, &w->op, program->op, (size_t)program->n_ops * sizeof(mlip_op));
+    MLIP_TRY(list_matrix_rows(engine, err));
     MLIP_TRY(mlip_engine_reserve(engine, MLIP_RUN_PREPARE, err)); /* which checks the pool */
     MLIP_TRY(mlip_weights_upload(engine, model, engine->weights.value.data, err));
     MLIP_TRY(mlip_upload_sources(engine, MLIP_SEGMENT_ELEMENTS, err));
@@ -134,28 +162,12 @@ mlip_status mlip_weights_load(mlip_engine *engine, const mlip_model *model, mlip
     return engine->backend->finish(engine->backend, err);
 }
 
-/* Workers take whole matrices in turn, so that no two write to the same cache lines. */
-static void transpose_share(mlip_engine *engine, int worker, const void *context)
-{
-    (void)context;
-    for (int k = worker; k < engine->program->n_parameters; k += engine->backend->workers) {
-        const mlip_parameter *w = &engine->program->parameter[k];
-        if (engine->program->op[w->op].kind != MLIP_OP_linear)
-            continue;
-        const mlip_array_args args = {
-            .to = mlip_reals_after(engine, engine->weights.transposed.data, w->offset),
-            .from = mlip_reals_after(engine, engine->weights.value.data, w->offset),
-            .rows = w->padded_rows,
-            .columns = w->padded_columns};
-        const mlip_launch launch = {.kernel = MLIP_KERNEL_transpose,
-                                    .args = &args,
-                                    .count = (int64_t)w->stack * w->padded_rows};
-        engine->backend->launch(engine->backend, &launch);
-    }
-}
-
 void mlip_weights_changed(mlip_engine *engine)
 {
-    mlip_on_each_worker(engine, transpose_share, NULL);
+    const mlip_engine_weights *w = &engine->weights;
+    const mlip_transpose_args args = {w->transposed.data, w->value.data, w->matrix_rows.data};
+    mlip_launch_shared(
+        engine,
+        (mlip_launch){.kernel = MLIP_KERNEL_transpose, .args = &args, .count = w->n_matrix_rows});
     engine->tables.are_stale = true;
 }

@@ -39,10 +39,12 @@ static int64_t cost_before(const mlip_system *system, int32_t atom)
 void mlip_share_atoms(mlip_engine *engine)
 {
     const mlip_system *system = &engine->graph.system;
+    const int last = engine->backend->workers - 1;
     int32_t atom = 0;
     for (int w = 0; w < engine->backend->workers; w++) {
         const mlip_span share = mlip_even_share(engine, w, cost_before(system, system->n_atoms));
         engine->worker[w].first_atom = atom;
+        atom = w == last ? system->n_atoms : atom;
         while (atom < system->n_atoms && cost_before(system, atom) < share.first + share.count)
             atom++;
         engine->worker[w].end_atom = atom;

@@ -20,6 +20,11 @@ typedef struct {
     int32_t width : 24, l : 8; /* the width is the channels, padded to whole lanes */
 } mlip_view;
 
+/* An atom's edges. The next atom's may start further on than they end. */
+typedef struct {
+    int32_t first, count;
+} mlip_edge_span;
+
 /* The adjoints that a backward pass starts from. Without any, it differentiates the energy. */
 typedef struct {
     const double *output[MLIP_N_OUTPUTS]; /* [frames][components]: d(loss)/d(output) */
@@ -55,8 +60,9 @@ typedef struct {
     int32_t table_rows;
     bool has_many_tables; /* see mlip_tables.are_many */
 
-    bool finds_forces; /* a backward kernel adds to edge_adjoint */
-    const int32_t *first_edge;
+    bool finds_forces;              /* a backward kernel adds to edge_adjoint */
+    bool adds;                      /* otherwise it is the first to write its inputs' adjoints */
+    const mlip_edge_span *edges_of; /* [atoms] */
     const void *edge;
     void *edge_adjoint; /* see mlip_graph_args */
 
@@ -123,14 +129,17 @@ typedef struct {
 } mlip_grid;
 
 typedef struct {
-    int32_t count, atom[2]; /* the atoms of one such pair */
-} mlip_overlaps;
+    int32_t n_overlaps, atom[2]; /* the atoms of one such pair */
+    int32_t n_strays;            /* senders that are neither atoms nor ghosts */
+} mlip_faults;
 
 /* The kernels that go between positions and edges take these; mlip_system explains the first. */
 typedef struct {
     const double *position, *cell;
     const int32_t *element, *frame, *sender, *shift;
     const int64_t *first_pair;
+    const int32_t *image_of; /* as in mlip_extras */
+    int32_t n_senders;       /* atoms and ghosts */
 
     const mlip_species *species; /* [elements] */
     double cutoff;
@@ -139,8 +148,10 @@ typedef struct {
     mlip_wall wall;
     mlip_blend *blend; /* [atoms]; NULL without a fallback */
 
-    mlip_overlaps *overlaps;
-    int32_t *first_edge; /* [atoms + 1]; count_edges leaves each atom's count in the next's place */
+    mlip_faults *faults;
+    int32_t *kept_pair; /* [pairs]: from each atom's first pair on, those that are its edges */
+    int32_t *marks;     /* laid out as grid.row; see mark_intervals */
+    mlip_edge_span *edges_of; /* [atoms] */
     void *edge;
     /* [edges][MLIP_N_HARMONICS]: one number for the edge's length, then one for each harmonic with
      * l > 0. A plain run sums their adjoints here, and a dual run reads their tangents. */
@@ -179,9 +190,21 @@ typedef struct {
 typedef struct {
     void *to;
     const void *from;
-    int32_t rows, columns; /* of each matrix at `from` */
-    const int32_t *index;  /* the rows to gather or scatter */
+    int32_t rows, columns;
+    const int32_t *index; /* the rows to gather or scatter */
 } mlip_array_args;
+
+/* One row of a matrix of weights, and the column that it becomes. */
+typedef struct {
+    int64_t from, to;      /* offsets among the weights */
+    int32_t rows, columns; /* of the matrix */
+} mlip_matrix_row;
+
+typedef struct {
+    void *to;
+    const void *from;
+    const mlip_matrix_row *row;
+} mlip_transpose_args;
 
 typedef struct {
     void *weight, *mean, *variance;
@@ -211,14 +234,24 @@ typedef struct {
     int32_t rows_per_atom;
 } mlip_gemm;
 
-/* How gemm.h cuts a GEMM up. These are macros because host and device both need them. */
-enum { MLIP_PATCH_ROWS = 8, MLIP_GRADIENT_SPAN = 64 };
-#define MLIP_GEMM_SPAN(p)                                                                          \
-    ((p)->element       ? (p)->rows_per_atom                                                       \
-     : (p)->transpose_a ? (int)MLIP_GRADIENT_SPAN                                                  \
-                        : (int)MLIP_PATCH_ROWS)
-#define MLIP_PATCHES_IN_SPAN(p)                                                                    \
-    ((((p)->transpose_a ? (p)->m : MLIP_GEMM_SPAN(p)) + MLIP_PATCH_ROWS - 1) / MLIP_PATCH_ROWS)
+/* A device does several small GEMMs and clears in one launch, if they are independent. */
+enum { MLIP_MAX_JOBS = 7, MLIP_PATCH_ROWS = 8, MLIP_GRADIENT_SPAN = 64, MLIP_CLEAR_WORDS = 1024 };
+
+/* As mlip_gemm. Without an A, it clears n words of four bytes at C. */
+typedef struct {
+    const void *a, *b;
+    void *c;
+    const int32_t *element;
+    double scale;
+    int32_t m, n, k, lda, ldb, ldc;
+    int32_t end_item; /* its work items follow the last job's, up to this one */
+    int16_t rows_per_atom;
+    bool adds, transpose_a;
+} mlip_small_job;
+
+typedef struct {
+    mlip_small_job job[MLIP_MAX_JOBS];
+} mlip_jobs;
 
 /* SOAP works on tiles of weights with at most MLIP_SOAP_SIDE rows and columns. */
 enum { MLIP_SOAP_SIDE = 64, MLIP_SOAP_PATCHES = MLIP_SOAP_SIDE / MLIP_PATCH_ROWS };
@@ -257,8 +290,9 @@ typedef struct {
     double keep, factor, beta1, beta2;
 } mlip_soap_args;
 
-/* X(name, arguments). A lane kernel gets a row and a lane's worth of channels at a time; a scalar
- * kernel gets an index. Only the kernels of ops are built for dual numbers too. */
+/* X(name, arguments). A lane kernel gets a row and a lane's worth of channels at a time; an atom
+ * kernel gets an atom and a share of its edges; a scalar kernel gets an index. Only the kernels of
+ * ops are built for dual numbers too. */
 #define MLIP_KERNELS_IN_ROW(X, name, kernels, ...) kernels(X, name)
 #define MLIP_OP_KERNELS(X) MLIP_OPS(MLIP_KERNELS_IN_ROW, X)
 
@@ -270,31 +304,37 @@ typedef struct {
     X(soap_product, mlip_soap_args)                                                                \
     X(soap_adam, mlip_soap_args)
 
-#define MLIP_SCALAR_KERNELS(X)                                                                     \
-    X(count_edges, mlip_graph_args)                                                                \
+#define MLIP_ATOM_KERNELS(X)                                                                       \
+    X(check_senders, mlip_graph_args)                                                              \
+    X(select_edges, mlip_graph_args)                                                               \
+    X(mark_intervals, mlip_graph_args)                                                             \
     X(form_edges, mlip_graph_args)                                                                 \
     X(edge_tangents, mlip_graph_args)                                                              \
-    X(collect_atom, mlip_graph_args)                                                               \
+    X(collect_atom, mlip_graph_args)
+
+#define MLIP_SCALAR_KERNELS(X)                                                                     \
     X(grade_atom, mlip_grade_args)                                                                 \
     X(frame_loss, mlip_loss_args)                                                                  \
     X(force_loss, mlip_loss_args)                                                                  \
     X(add_reals, mlip_array_args)                                                                  \
     X(add_doubles, mlip_array_args)                                                                \
-    X(transpose, mlip_array_args)                                                                  \
+    X(transpose, mlip_transpose_args)                                                              \
     X(moving_average, mlip_average_args)                                                           \
     X(adam, mlip_adam_args)                                                                        \
     X(soap_gather, mlip_soap_args)                                                                 \
     X(soap_scatter, mlip_soap_args)                                                                \
     X(soap_copy, mlip_soap_args)
 
-#define MLIP_KERNELS(X) MLIP_OP_KERNELS(X) MLIP_PLAIN_LANE_KERNELS(X) MLIP_SCALAR_KERNELS(X)
+#define MLIP_KERNELS(X)                                                                            \
+    MLIP_OP_KERNELS(X) MLIP_PLAIN_LANE_KERNELS(X) MLIP_ATOM_KERNELS(X) MLIP_SCALAR_KERNELS(X)
 
 #define MLIP_KERNEL_ID(name, arguments) MLIP_KERNEL_##name,
 /* A CPU has a GEMM of its own, so the last kernel is for devices alone. */
-typedef enum { MLIP_KERNELS(MLIP_KERNEL_ID) MLIP_KERNEL_gemm_patch, MLIP_N_KERNELS } mlip_kernel;
+typedef enum { MLIP_KERNELS(MLIP_KERNEL_ID) MLIP_KERNEL_do_jobs, MLIP_N_KERNELS } mlip_kernel;
 
 /* Kokkos takes larger arguments through constant memory, and waits for the GPU each time. */
 #define MLIP_CHECK_SIZE(name, arguments) static_assert(sizeof(arguments) <= 512, #arguments);
 MLIP_KERNELS(MLIP_CHECK_SIZE)
+MLIP_CHECK_SIZE(do_jobs, mlip_jobs)
 
 #endif

@@ -14,13 +14,11 @@ KERNEL_INLINE void add_doubles(const mlip_array_args *a, int64_t i)
     ((double *)a->to)[i] += ((const double *)a->from)[i];
 }
 
-/* Takes one row of a stack of matrices. */
-KERNEL_INLINE void transpose(const mlip_array_args *a, int64_t row)
+KERNEL_INLINE void transpose(const mlip_transpose_args *a, int64_t index)
 {
-    const real *from = (const real *)a->from + row * a->columns;
-    real *to = (real *)a->to + row / a->rows * a->rows * a->columns + row % a->rows;
-    for (int64_t column = 0; column < a->columns; column++)
-        to[column * a->rows] = from[column];
+    const mlip_matrix_row row = a->row[index];
+    for (int64_t column = 0; column < row.columns; column++)
+        ((real *)a->to)[row.to + column * row.rows] = ((const real *)a->from)[row.from + column];
 }
 
 /* Adds the sum of each row's squares to one number of an array. */

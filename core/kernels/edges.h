@@ -11,20 +11,67 @@
 #include "kernels/pairs.h"
 #include "kernels/wall.h"
 
-KERNEL void count_edges(const mlip_graph_args *a, int64_t atom)
+KERNEL void check_senders(const mlip_graph_args *a, atom_share share)
 {
+    const int64_t first = a->first_pair[share.atom];
+    bool has_strays = false;
+    FOR_SHARE(pair, share, first, a->first_pair[share.atom + 1] - first)
+    has_strays |= (uint32_t)a->sender[pair] >= (uint32_t)a->n_senders;
+    if (has_strays)
+        claim(&a->faults->n_strays, 1);
+}
+
+KERNEL_INLINE bool is_edge(const mlip_graph_args *a, int64_t atom, int64_t pair)
+{
+    double vector[3], length2;
+    const bool is_in_reach = pair_in_reach(a, atom, pair, vector, &length2);
+    if (!(length2 >= MLIP_OVERLAP * MLIP_OVERLAP) && a->element[a->sender[pair]] >= 0 &&
+        claim(&a->faults->n_overlaps, 1) == 0) {
+        a->faults->atom[0] = (int32_t)atom;
+        a->faults->atom[1] = a->sender[pair];
+    }
+    return is_in_reach;
+}
+
+/* Only this kernel decides which pairs are edges, since another might round a length differently.
+ * It gives the atom's edges the places of its first pairs. */
+KERNEL void select_edges(const mlip_graph_args *a, atom_share share)
+{
+    const int64_t first = a->first_pair[share.atom];
+    const int64_t end = a->element[share.atom] < 0 ? first : a->first_pair[share.atom + 1];
     int32_t count = 0;
-    const int64_t end = a->element[atom] < 0 ? 0 : a->first_pair[atom + 1];
-    for (int64_t pair = a->first_pair[atom]; pair < end; pair++) {
+    for (int64_t start = first; start < end; start += share.n_lanes) { /* the lanes stay together */
+        const int64_t pair = start + share.lane;
+        keep_in_order(share, pair < end && is_edge(a, share.atom, pair), (int32_t)pair,
+                      a->kept_pair + first, &count);
+    }
+    const mlip_edge_span span = {(int32_t)first, count};
+    if (share.lane == 0)
+        a->edges_of[share.atom] = span;
+}
+
+/* The pair that became edge k. */
+KERNEL_INLINE int64_t pair_of_edge(const mlip_graph_args *a, int64_t atom, int64_t k)
+{
+    return a->kept_pair[a->first_pair[atom] + k - a->edges_of[atom].first];
+}
+
+/* Counts the edges in each interval of the radial tables. One that is near a knot takes both. */
+KERNEL void mark_intervals(const mlip_graph_args *a, atom_share share)
+{
+    FOR_EDGES(k, a, share)
+    {
+        const int64_t pair = pair_of_edge(a, share.atom, k);
+        const int32_t own = a->element[share.atom], other = a->element[a->sender[pair]];
         double vector[3], length2;
-        count += pair_in_reach(a, atom, pair, vector, &length2);
-        if (!(length2 >= MLIP_OVERLAP * MLIP_OVERLAP) && a->element[a->sender[pair]] >= 0 &&
-            claim(&a->overlaps->count, 1) == 0) {
-            a->overlaps->atom[0] = (int32_t)atom;
-            a->overlaps->atom[1] = a->sender[pair];
+        pair_in_reach(a, share.atom, pair, vector, &length2);
+        const double seen = seen_length(&a->wall, own, other, sqrt(length2)).value;
+        for (int sign = -1; sign <= 1; sign += 2) {
+            const double length = seen + sign * 1e-9;
+            const int32_t interval = place_on_grid(&a->grid, length).interval;
+            claim(&a->marks[grid_entry(&a->grid, own, other, length, interval)], 1);
         }
     }
-    a->first_edge[atom + 1] = count;
 }
 
 /* Below the first knot, the functions continue as straight lines. */
@@ -65,39 +112,39 @@ KERNEL_INLINE void find_harmonics(edge *e)
         e->harmonic[m] = h[m].value;
 }
 
-/* Also starts the sums that belong to the atom and its edges. */
-KERNEL void form_edges(const mlip_graph_args *a, int64_t atom)
+KERNEL_INLINE void form_edge(const mlip_graph_args *a, int64_t atom, int64_t pair, edge *e)
 {
-    const int64_t first = a->first_edge[atom], count = a->first_edge[atom + 1] - first;
-    edge *e = (edge *)a->edge + first;
-    const edge *end = e + count;
-    for (int64_t pair = a->first_pair[atom]; pair < a->first_pair[atom + 1]; pair++) {
-        if (e == end)
-            break;
-        double vector[3], length2;
-        if (pair_in_reach(a, atom, pair, vector, &length2)) {
-            e->sender = a->sender[pair];
-            e->receiver = (int32_t)atom;
-            const double length = sqrt(length2);
-            find_splines(a, length, e);
-            /* An overlap is reported later. Until then, keep NaN from spreading to other ranks. */
-            e->length = (real)(length < MLIP_OVERLAP ? MLIP_OVERLAP : length);
-            for (int x = 0; x < 3; x++)
-                e->vector[x] = (real)vector[x];
-            e++;
-        }
-    }
+    double vector[3], length2;
+    pair_in_reach(a, atom, pair, vector, &length2);
+    const double length = sqrt(length2);
+    e->sender = a->image_of ? a->image_of[a->sender[pair]] : a->sender[pair];
+    e->receiver = (int32_t)atom;
+    for (size_t i = 0; i < sizeof e->padding / sizeof *e->padding; i++)
+        e->padding[i] = 0; /* wide loads read it */
+    find_splines(a, length, e);
+    /* An overlap is reported later. Until then, keep NaN from spreading to other ranks. */
+    e->length = (real)(length < MLIP_OVERLAP ? MLIP_OVERLAP : length);
+    for (int x = 0; x < 3; x++)
+        e->vector[x] = (real)vector[x];
+}
+
+/* Also starts the sums that belong to the atom and its edges. */
+KERNEL void form_edges(const mlip_graph_args *a, atom_share share)
+{
+    FOR_EDGES(k, a, share)
+    form_edge(a, share.atom, pair_of_edge(a, share.atom, k), (edge *)a->edge + k);
     /* A second loop halves the chain of results that wait for one another. */
-    for (int64_t k = first; k < first + count; k++)
+    FOR_EDGES(k, a, share)
+    {
+        const edge_adjoints zeros = {{0}};
         find_harmonics((edge *)a->edge + k);
-    real *adjoint = (real *)a->edge_adjoint + first * MLIP_N_HARMONICS;
-    for (int64_t k = 0; k < count * MLIP_N_HARMONICS; k++)
-        adjoint[k] = 0;
+        ((edge_adjoints *)a->edge_adjoint)[k] = zeros;
+    }
     for (int k = 0; k < MLIP_N_OUTPUTS; k++)
-        for (int m = 0; m < a->output[k].size; m++)
-            a->output[k].of_atom[a->output[k].size * atom + m] = 0;
-    if (a->blend && a->element[atom] >= 0)
-        start_blend(a, atom);
+        FOR_SHARE(m, share, a->output[k].size * share.atom, a->output[k].size)
+    a->output[k].of_atom[m] = 0;
+    if (a->blend && a->element[share.atom] >= 0)
+        start_blend(a, share);
 }
 
 /* The energy's derivative by the edge's vector, from those by its length and harmonics. */
@@ -142,12 +189,14 @@ KERNEL_INLINE void edge_tangent(const edge *e, const real tangent[3], real *tang
 }
 
 /* Gives each edge's vector the tangent d(loss)/d(its gradient): the transpose of collect_atom. */
-KERNEL void edge_tangents(const mlip_graph_args *a, int64_t atom)
+KERNEL void edge_tangents(const mlip_graph_args *a, atom_share share)
 {
+    const int64_t atom = share.atom;
     const double *w = a->seeds.virial + 6 * frame_of(a->frame, atom);
     const double strain[3][3] = {
         {w[0], w[3] / 2, w[4] / 2}, {w[3] / 2, w[1], w[5] / 2}, {w[4] / 2, w[5] / 2, w[2]}};
-    for (int64_t k = a->first_edge[atom]; k < a->first_edge[atom + 1]; k++) {
+    FOR_EDGES(k, a, share)
+    {
         const edge *e = (const edge *)a->edge + k;
         real tangent[3];
         for (int x = 0; x < 3; x++) {
@@ -156,7 +205,7 @@ KERNEL void edge_tangents(const mlip_graph_args *a, int64_t atom)
                 sum -= strain[x][y] * (double)e->vector[y];
             tangent[x] = (real)sum;
         }
-        edge_tangent(e, tangent, (real *)a->edge_adjoint + k * MLIP_N_HARMONICS);
+        edge_tangent(e, tangent, ((edge_adjoints *)a->edge_adjoint)[k].of);
     }
 }
 

@@ -52,9 +52,13 @@ typedef enum { MLIP_OPS(MLIP_OP_KIND, ) MLIP_N_OP_KINDS } mlip_op_kind;
 #define MLIP_OUTPUT_KIND(name, size) MLIP_OUTPUT_##name,
 typedef enum { MLIP_OUTPUTS(MLIP_OUTPUT_KIND) MLIP_N_OUTPUTS } mlip_output_kind;
 
-/* A frame's sums: each output from MLIP_SUM_name on, and then the virial. */
+/* A frame's sums: each output from MLIP_SUM_name on, then the virial, and the number of edges. */
 #define MLIP_SUM(name, size) MLIP_SUM_##name, MLIP_LAST_OF_##name = MLIP_SUM_##name + (size)-1,
-enum { MLIP_OUTPUTS(MLIP_SUM) MLIP_SUM_VIRIAL, MLIP_FRAME_SUMS = MLIP_SUM_VIRIAL + 6 };
+enum {
+    MLIP_OUTPUTS(MLIP_SUM) MLIP_SUM_VIRIAL,
+    MLIP_SUM_EDGES = MLIP_SUM_VIRIAL + 6,
+    MLIP_FRAME_SUMS
+};
 
 enum {
     MLIP_MAX_L = 3,

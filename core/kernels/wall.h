@@ -56,13 +56,15 @@ KERNEL_INLINE wall_effect effect_of_crowding(const mlip_wall *wall, const mlip_w
 }
 
 /* Before the network runs, since its backward pass starts from the blend's weight. */
-KERNEL_INLINE void start_blend(const mlip_graph_args *a, int64_t atom)
+KERNEL_INLINE void start_blend(const mlip_graph_args *a, atom_share share)
 {
+    const int64_t atom = share.atom;
     const mlip_wall *wall = &a->wall;
     const int32_t own = a->element[atom];
     const mlip_wall_element *z = &wall->element[own];
-    double share = 1, repulsion = 0, coordination = 0, crowding = 0;
-    for (int64_t n = a->first_edge[atom]; n < a->first_edge[atom + 1]; n++) {
+    double open = 1, repulsion = 0, coordination = 0, crowding = 0;
+    FOR_EDGES(n, a, share)
+    {
         const edge *e = (const edge *)a->edge + n;
         const mlip_wall_pair *pair = wall_pair(wall, own, a->element[e->sender]);
         const double r = (double)e->length;
@@ -72,14 +74,20 @@ KERNEL_INLINE void start_blend(const mlip_graph_args *a, int64_t atom)
             continue;
         repulsion += wall_repulsion(wall, own, a->element[e->sender], r).value;
         if (r < pair->start)
-            share *= fade(r, pair->start, wall_end(pair)).value;
+            open *= fade(r, pair->start, wall_end(pair)).value;
     }
+    open = product_over(share, open);
+    repulsion = sum_over(share, repulsion);
+    coordination = sum_over(share, coordination);
+    crowding = sum_over(share, crowding);
+    const double zbl = zbl_energy(a, share, 0);
+    if (share.lane > 0)
+        return;
     const wall_effect sparse = effect_of_coordination(z, coordination),
                       dense = effect_of_crowding(wall, z, crowding);
     const double fallback = z->usual_energy + repulsion + sparse.energy.value + dense.energy.value;
-    const double zbl = zbl_energy(a, atom, 0);
     mlip_blend *blend = &a->blend[atom];
-    blend->open = share * dense.share.value;
+    blend->open = open * dense.share.value;
     blend->share = blend->open * sparse.share.value;
     blend->fallback = fallback - zbl;
     blend->floor = z->floor - zbl;
@@ -97,9 +105,10 @@ KERNEL_INLINE double log_slope(envelope_point step)
 
 /* Adds of_fallback dB + of_log_k d(log k) + of_log_l d(log l) to the adjoints of the edges'
  * lengths. */
-KERNEL_INLINE void add_wall_adjoints(const mlip_graph_args *a, int64_t atom, double of_fallback,
+KERNEL_INLINE void add_wall_adjoints(const mlip_graph_args *a, atom_share share, double of_fallback,
                                      double of_log_k, double of_log_l)
 {
+    const int64_t atom = share.atom;
     const mlip_wall *wall = &a->wall;
     const int32_t own = a->element[atom];
     const mlip_wall_element *z = &wall->element[own];
@@ -109,7 +118,8 @@ KERNEL_INLINE void add_wall_adjoints(const mlip_graph_args *a, int64_t atom, dou
         of_fallback * sparse.energy.derivative + of_log_l * log_slope(sparse.share);
     const double of_crowding =
         of_fallback * dense.energy.derivative + of_log_k * log_slope(dense.share);
-    for (int64_t n = a->first_edge[atom]; n < a->first_edge[atom + 1]; n++) {
+    FOR_EDGES(n, a, share)
+    {
         const edge *e = (const edge *)a->edge + n;
         const mlip_wall_pair *pair = wall_pair(wall, own, a->element[e->sender]);
         const double r = (double)e->length;
@@ -124,16 +134,16 @@ KERNEL_INLINE void add_wall_adjoints(const mlip_graph_args *a, int64_t atom, dou
 }
 
 /* U less the term of `zbl`, which counts as part of N. Adds `seed` times the wall's derivatives. */
-KERNEL_INLINE double blended_energy(const mlip_graph_args *a, int64_t atom, double output,
+KERNEL_INLINE double blended_energy(const mlip_graph_args *a, atom_share share, double output,
                                     double seed)
 {
-    const mlip_blend *blend = &a->blend[atom];
+    const mlip_blend *blend = &a->blend[share.atom];
     if (blend->weight == 1)
         return output;
     const double kept = blend->share > 0 ? blend->share * blend->held : 0;
-    const double top = a->wall.element[a->element[atom]].top;
+    const double top = a->wall.element[a->element[share.atom]].top;
     if (a->force && blend->say != 1)
-        add_wall_adjoints(a, atom, seed * (1 - blend->say), seed * (kept - blend->open * top),
+        add_wall_adjoints(a, share, seed * (1 - blend->say), seed * (kept - blend->open * top),
                           seed * kept);
     return blend->fallback + kept + (1 - blend->open) * top;
 }

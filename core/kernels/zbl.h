@@ -27,13 +27,15 @@ KERNEL_INLINE envelope_point screened_repulsion(const mlip_screening *form, cons
 }
 
 /* The term of the setting `zbl`, which also adds `seed` times its derivatives to the edges'. */
-KERNEL_INLINE double zbl_energy(const mlip_graph_args *a, int64_t atom, double seed)
+KERNEL_INLINE double zbl_energy(const mlip_graph_args *a, atom_share share, double seed)
 {
+    const int64_t atom = share.atom;
     const mlip_zbl *zbl = &a->zbl;
     if (zbl->power == 0)
         return 0;
     double energy = 0;
-    for (int64_t n = a->first_edge[atom]; n < a->first_edge[atom + 1]; n++) {
+    FOR_EDGES(n, a, share)
+    {
         const edge *e = (const edge *)a->edge + n;
         const mlip_species *i = &a->species[a->element[atom]];
         const mlip_species *j = &a->species[a->element[e->sender]];
@@ -46,7 +48,7 @@ KERNEL_INLINE double zbl_energy(const mlip_graph_args *a, int64_t atom, double s
         ((real *)a->edge_adjoint)[n * MLIP_N_HARMONICS] += (real)(seed * pair.derivative);
         energy += pair.value;
     }
-    return energy;
+    return sum_over(share, energy);
 }
 
 #endif

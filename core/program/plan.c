@@ -141,16 +141,18 @@ static void start_adjoint(planner *p, mlip_step_kind kind, int segment, int bloc
         add_step(p, kind, segment, block, false);
 }
 
-/* Every kernel adds to its inputs' adjoints. Only a GEMM can overwrite instead. */
+/* Every kernel adds to its inputs' adjoints. A few can overwrite them instead, which spares a
+ * clear. */
 static void add_backward(planner *p, int k)
 {
     const mlip_op *op = &p->program->op[k];
     for (int i = 0; i < op->n_out; i++)
         start_adjoint(p, MLIP_STEP_CLEAR_TILE, op->segment, op->out[i]);
-    const bool is_linear = op->kind == MLIP_OP_linear,
-               adds = is_linear && p->has_adjoint[op->in[0]];
-    if (is_linear)
-        p->has_adjoint[op->in[0]] = true;
+    const bool can_overwrite =
+        op->kind == MLIP_OP_linear || op->kind == MLIP_OP_contract || op->kind == MLIP_OP_output;
+    const bool adds = !can_overwrite || any_of(p->has_adjoint, op->in, op->n_in);
+    for (int i = 0; i < op->n_in; i++)
+        p->has_adjoint[op->in[i]] |= !adds;
     for (int i = 0; i < op->n_in; i++)
         start_adjoint(p, MLIP_STEP_CLEAR_TILE, op->segment, op->in[i]);
     add_step(p, MLIP_STEP_BACKWARD, op->segment, k, adds);

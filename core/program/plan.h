@@ -29,7 +29,7 @@ typedef struct {
     mlip_step_kind kind;
     int stage, segment;
     int target; /* the op, going forward or backward; otherwise the block */
-    bool adds;  /* a GEMM's result is added, since something has written there before */
+    bool adds;  /* its result is added, since something has written there before */
 } mlip_step;
 
 typedef enum {

@@ -118,7 +118,7 @@ static mlip_status find_loss(mlip_fit *fit, const mlip_labels *labels, double *s
     seeds->output[engine->program->target] = args.target_seed;
 
     backend->download(backend, squared_error, args.squared_error, MLIP_N_LABELS * frames);
-    MLIP_TRY(backend->finish(backend, err));
+    MLIP_TRY(mlip_graph_finish(engine, err));
     for (int64_t i = 0; i < MLIP_N_LABELS * (int64_t)s->n_frames; i++)
         if (!isfinite(squared_error[i]))
             return mlip_fail(err, MLIP_ERROR_NOT_FINITE, "the loss is not finite");
@@ -164,6 +164,7 @@ mlip_status mlip_fit_start_gradient(mlip_fit *fit, const mlip_system *system,
         if (system->element[i] >= 0)
             fit->has_element[system->element[i]] = true;
     mlip_engine_run(engine, run, seeds);
+    engine->backend->submit(engine->backend); /* so that it runs beside the caller's next work */
     fit->is_summing = true;
     return MLIP_OK;
 }

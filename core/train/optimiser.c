@@ -118,6 +118,7 @@ mlip_status mlip_fit_update(mlip_fit *fit, const mlip_update *update, mlip_error
     mlip_launch_on_unfrozen(fit, MLIP_KERNEL_moving_average, &args);
     fit->gradient_norm = NAN;
     mlip_weights_changed(engine);
+    engine->backend->submit(engine->backend);
     return MLIP_OK;
 }
 

@@ -201,6 +201,7 @@ static void turn_bases(batch b)
     b.memory.turn = soap->turn.data;
     run_stage(b, copy_moments);
     backend->download(backend, soap->host_turn.at, soap->turn.data, bytes);
+    mlip_wait(backend);
     mlip_soap_find_turns(b.fit);
     backend->upload(backend, soap->turn.data, soap->host_turn.at, bytes);
     run_stage(b, turn_state);

@@ -1,9 +1,10 @@
-// The back-end table over a class with the same operations. That class throws on a failure, and the
-// table remembers it until the engine asks.
+// The back-end table over a class that can run commands and copy. That class throws on a failure,
+// and the table remembers it until the engine asks.
 #ifndef MLIP_KOKKOS_COMMON_DEVICE_H
 #define MLIP_KOKKOS_COMMON_DEVICE_H
 
-#include "kernels/backend.h"
+#include "common/queue.h"
+#include "common/staging.h"
 #include "support/error.h"
 
 #include <exception>
@@ -31,7 +32,10 @@ class Table : public mlip_backend
     }
 
   private:
-    explicit Table(const mlip_device_request &request) : mlip_backend{}, device(request)
+    explicit Table(const mlip_device_request &request)
+        : mlip_backend{}, device(request), staging(device),
+          queue(Device::lanes, request.is_double ? sizeof(double) : sizeof(float),
+                device.library_flop())
     {
         std::snprintf(name, sizeof name, "%s", device.name().c_str());
         real_size = request.is_double ? sizeof(double) : sizeof(float);
@@ -39,6 +43,8 @@ class Table : public mlip_backend
         is_cuda = Device::is_cuda;
         workers = 1;
         tile_bytes = device.tile_bytes();
+        own_stream = device.stream_handle();
+        std::snprintf(remark, sizeof remark, "%s", device.remark());
         fill_memory_calls();
         fill_work_calls();
     }
@@ -49,9 +55,48 @@ class Table : public mlip_backend
         auto *table = static_cast<Table *>(self);
         try {
             if (has_work && table->failure.empty())
-                work(table->device);
+                work(*table);
         } catch (const std::exception &cause) {
             table->failure = cause.what();
+        }
+    }
+
+    void start_queued()
+    {
+        const Commands &commands = queue.take();
+        if (commands.empty())
+            return;
+        is_busy = true;
+        traffic.launches += static_cast<int64_t>(commands.size());
+        traffic.graphs += device.run(commands);
+    }
+
+    void wait()
+    {
+        start_queued();
+        if (!is_busy)
+            return;
+        device.wait();
+        is_busy = false;
+        traffic.waits++;
+        staging.deliver();
+    }
+
+    // Calls move(offset, bytes) for each piece, once the pinned memory has room for it.
+    template <typename Move>
+    void copy_in_pieces(size_t bytes, Move move)
+    {
+        start_queued();
+        traffic.bytes_copied += static_cast<int64_t>(bytes);
+        for (size_t done = 0, piece = 0; done < bytes; done += piece) {
+            piece = std::min(bytes - done, Staging<Device>::most_bytes);
+            if (!staging.has_room(piece)) {
+                const size_t size = staging.size_for(piece);
+                wait();
+                staging.grow(size);
+            }
+            is_busy = true;
+            move(done, piece);
         }
     }
 
@@ -61,29 +106,55 @@ class Table : public mlip_backend
             return static_cast<Table *>(self)->device.allocate(bytes);
         };
         release = [](mlip_backend *self, void *memory) {
+            attempt(self, true, [](Table &t) { t.start_queued(); }); // it may use that memory
             static_cast<Table *>(self)->device.release(memory);
         };
-        clear = [](mlip_backend *self, void *memory, size_t bytes) {
-            attempt(self, bytes > 0, [=](Device &d) { d.clear(memory, bytes); });
-        };
         upload = [](mlip_backend *self, void *memory, const void *host, size_t bytes) {
-            attempt(self, bytes > 0, [=](Device &d) { d.upload(memory, host, bytes); });
+            attempt(self, bytes > 0, [=](Table &t) {
+                t.copy_in_pieces(bytes, [&](size_t at, size_t piece) {
+                    t.staging.upload(static_cast<char *>(memory) + at,
+                                     static_cast<const char *>(host) + at, piece);
+                });
+            });
         };
         download = [](mlip_backend *self, void *host, const void *memory, size_t bytes) {
-            attempt(self, bytes > 0, [=](Device &d) { d.download(host, memory, bytes); });
+            attempt(self, bytes > 0, [=](Table &t) {
+                t.copy_in_pieces(bytes, [&](size_t at, size_t piece) {
+                    t.staging.download(static_cast<char *>(host) + at,
+                                       static_cast<const char *>(memory) + at, piece);
+                });
+            });
+        };
+        copy = [](mlip_backend *self, void *to, const void *from, size_t bytes) {
+            attempt(self, bytes > 0, [=](Table &t) {
+                t.start_queued();
+                t.is_busy = true;
+                t.traffic.launches++;
+                t.device.copy(to, from, bytes);
+            });
         };
     }
 
     void fill_work_calls()
     {
+        clear = [](mlip_backend *self, void *memory, size_t bytes) {
+            attempt(self, bytes > 0, [=](Table &t) { t.queue.clear(memory, bytes); });
+        };
         launch = [](mlip_backend *self, const mlip_launch *work) {
-            attempt(self, work->count > 0, [=](Device &d) { d.launch(*work); });
+            attempt(self, work->count > 0, [=](Table &t) { t.queue.launch(*work); });
         };
         gemm = [](mlip_backend *self, const mlip_gemm *args) {
-            attempt(self, args->m > 0 && args->k > 0, [=](Device &d) { d.gemm(*args); });
+            attempt(self, args->m > 0 && args->k > 0, [=](Table &t) { t.queue.gemm(*args); });
+        };
+        submit = [](mlip_backend *self) {
+            attempt(self, true, [](Table &t) { t.start_queued(); });
+        };
+        use_stream = [](mlip_backend *self, void *const *stream) {
+            attempt(self, true, [](Table &t) { t.wait(); }); // nothing else orders the two streams
+            static_cast<Table *>(self)->device.use_stream(stream);
         };
         finish = [](mlip_backend *self, mlip_error *err) {
-            attempt(self, true, [](Device &d) { d.wait(); });
+            attempt(self, true, [](Table &t) { t.wait(); });
             const std::string &cause = static_cast<Table *>(self)->failure;
             return cause.empty()
                        ? MLIP_OK
@@ -93,6 +164,9 @@ class Table : public mlip_backend
     }
 
     Device device;
+    Staging<Device> staging;
+    Queue queue;
+    bool is_busy = false; // with anything since the last wait
     std::string failure;
 };
 

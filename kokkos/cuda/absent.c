@@ -2,8 +2,10 @@
 #include "kernels/backend.h"
 #include "support/error.h"
 
-bool mlip_cuda_has_gpu(void)
+bool mlip_cuda_has_gpu(const mlip_device_request *request, mlip_error *obstacle)
 {
+    (void)request;
+    (void)obstacle;
     return false;
 }
 

@@ -1,11 +1,9 @@
-// GEMMs by cuBLAS. The library is loaded only once a GPU is in use, so that the same
-// binary starts on a node without it.
+// GEMMs by cuBLAS. The library is loaded only once a GPU is in use, so the build does not need it,
+// and the same binary starts on a node without it.
 #ifndef MLIP_KOKKOS_CUDA_BLAS_H
 #define MLIP_KOKKOS_CUDA_BLAS_H
 
 #include "cuda/launch.h"
-
-#include <cublas_v2.h>
 
 namespace mlip_cuda
 {
@@ -13,14 +11,16 @@ namespace mlip_cuda
 class Blas
 {
   public:
-    Blas(cudaStream_t stream, bool allows_tf32);
+    static bool can_be_loaded();
+
+    explicit Blas(bool allows_tf32);
     Blas(const Blas &) = delete;
     Blas &operator=(const Blas &) = delete;
     ~Blas();
-    void gemm(const mlip_gemm &args, bool is_double); // not by element
+    void gemm(cudaStream_t stream, const mlip_gemm &args, bool is_double); // not by element
 
   private:
-    cublasHandle_t handle = nullptr;
+    void *handle = nullptr;
 };
 
 } // namespace mlip_cuda

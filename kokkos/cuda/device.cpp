@@ -1,8 +1,11 @@
 // The CUDA back end: one GPU, one stream.
 #include "common/device.h"
 #include "cuda/blas.h"
+#include "cuda/gpus.h"
+#include "cuda/graphs.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <memory>
 
@@ -10,41 +13,6 @@ namespace mlip_cuda
 {
 namespace
 {
-
-// Makes a GPU current for one call. The host program may be using another on the same thread.
-class Using
-{
-  public:
-    explicit Using(int gpu) : wanted(gpu)
-    {
-        if (cudaGetDevice(&before) == cudaSuccess && before != wanted)
-            cudaSetDevice(wanted);
-    }
-    Using(const Using &) = delete;
-    Using &operator=(const Using &) = delete;
-    ~Using()
-    {
-        // Going back to a GPU that nobody chose would open a context on it: that is number 0.
-        if (before != wanted && before != 0)
-            cudaSetDevice(before);
-    }
-
-  private:
-    int wanted, before = 0;
-};
-
-// Under `srun --gpus-per-task=1` each rank sees one GPU, and the remainder gives it that one.
-int choose_gpu(int node_rank)
-{
-    int count = 0;
-    const cudaError_t status = cudaGetDeviceCount(&count);
-    if (status != cudaSuccess || count == 0)
-        throw std::runtime_error(
-            std::string("the device cuda was asked for, but there is no usable GPU (") +
-            cudaGetErrorString(status == cudaSuccess ? cudaErrorNoDevice : status) +
-            "); choose the device cpu, or leave it unset");
-    return node_rank % count;
-}
 
 bool wants_tf32()
 {
@@ -66,7 +34,7 @@ class Device
     static constexpr bool is_cuda = true;
 
     explicit Device(const mlip_device_request &request)
-        : gpu(choose_gpu(request.node_rank)), is_double(request.is_double),
+        : gpu(choose_gpu(request)), is_double(request.is_double),
           uses_tf32(wants_tf32() && !is_double)
     {
         const Using current(gpu);
@@ -74,14 +42,28 @@ class Device
         check(cudaGetDeviceProperties(&properties, gpu), "ask about the GPU");
         cudaStream_t created = nullptr;
         check(cudaStreamCreateWithFlags(&created, cudaStreamNonBlocking), "make a stream");
-        stream.reset(created);
-        blas = std::make_unique<Blas>(created, uses_tf32);
+        own_stream.reset(created);
+        stream = created;
+        if (Blas::can_be_loaded())
+            blas = std::make_unique<Blas>(uses_tf32);
     }
 
     std::string name() const
     {
         return "cuda:" + std::to_string(gpu) + " (" + properties.name +
                (uses_tf32 ? ", TF32)" : ")");
+    }
+
+    const char *remark() const
+    {
+        return blas ? "" : "; cuBLAS is not in LD_LIBRARY_PATH, so large products are slower";
+    }
+
+    // Below this, the launches that a library needs are estimated to cost more than it saves.
+    double library_flop() const
+    {
+        const char *mflop = std::getenv("MLIP_CUBLAS_MFLOP");
+        return !blas ? HUGE_VAL : mflop ? 1e6 * std::strtod(mflop, nullptr) : 1e9;
     }
 
     size_t tile_bytes() const
@@ -102,69 +84,101 @@ class Device
     void release(void *memory) const
     {
         const Using current(gpu);
-        cudaStreamSynchronize(stream.get()); // queued work may still use it
+        cudaStreamSynchronize(stream); // queued work may still use it
         cudaFree(memory);
     }
 
-    void clear(void *memory, size_t bytes) const
+    void *allocate_pinned(size_t bytes) const
     {
         const Using current(gpu);
-        check(cudaMemsetAsync(memory, 0, bytes, stream.get()), "clear memory");
+        void *memory = nullptr;
+        check(cudaMallocHost(&memory, bytes), "pin memory");
+        return memory;
     }
 
-    // CUDA has taken its copy of ordinary host memory by the time that this returns.
-    void upload(void *memory, const void *host, size_t bytes) const
+    void release_pinned(void *memory) const
     {
         const Using current(gpu);
-        check(cudaMemcpyAsync(memory, host, bytes, cudaMemcpyHostToDevice, stream.get()),
-              "copy to the GPU");
+        cudaStreamSynchronize(stream);
+        cudaFreeHost(memory);
     }
 
-    void download(void *host, const void *memory, size_t bytes) const
+    void upload(void *memory, const void *pinned, size_t bytes) const
     {
-        const Using current(gpu);
-        check(cudaMemcpyAsync(host, memory, bytes, cudaMemcpyDeviceToHost, stream.get()),
-              "copy from the GPU");
-        wait();
+        start_copy(memory, pinned, bytes, cudaMemcpyHostToDevice);
     }
 
-    void launch(const mlip_launch &work) const
+    void download(void *pinned, const void *memory, size_t bytes) const
     {
-        Launcher *const launchers[2][2] = {{float_plain, float_dual}, {double_plain, double_dual}};
-        const Using current(gpu);
-        launchers[is_double][work.dual](stream.get(), work);
+        start_copy(pinned, memory, bytes, cudaMemcpyDeviceToHost);
     }
 
-    void gemm(const mlip_gemm &args) const
+    void copy(void *to, const void *from, size_t bytes) const
+    {
+        start_copy(to, from, bytes, cudaMemcpyDeviceToDevice);
+    }
+
+    void *stream_handle() const
+    {
+        return own_stream.get();
+    }
+
+    void use_stream(void *const *given)
+    {
+        stream = given ? static_cast<cudaStream_t>(*given) : own_stream.get();
+    }
+
+    // Returns whether they were replayed. A caller's stream might not allow a capture.
+    bool run(const mlip_device::Commands &commands)
     {
         const Using current(gpu);
-        if (args.element)
-            launch(mlip_gemm_launch(&args));
+        cudaGraphExec_t graph =
+            graphs.find(commands, own_stream.get(), [&] { issue(commands, own_stream.get()); });
+        if (graph)
+            check(cudaGraphLaunch(graph, stream), "launch a graph");
         else
-            blas->gemm(args, is_double);
+            issue(commands, stream);
+        return graph != nullptr;
     }
 
     void wait() const
     {
-        check(cudaStreamSynchronize(stream.get()), "finish its work");
+        const Using current(gpu);
+        check(cudaStreamSynchronize(stream), "finish its work");
     }
 
   private:
+    void start_copy(void *to, const void *from, size_t bytes, cudaMemcpyKind kind) const
+    {
+        const Using current(gpu);
+        check(cudaMemcpyAsync(to, from, bytes, kind, stream), "copy");
+    }
+
+    void issue(const mlip_device::Commands &commands, cudaStream_t on) const
+    {
+        using mlip_device::Command;
+        Launcher *const launchers[2][2] = {{float_plain, float_dual}, {double_plain, double_dual}};
+        for (const Command &c : commands)
+            if (c.kind == Command::kernel)
+                launchers[is_double][c.dual](on, c.launch());
+            else if (c.kind == Command::library_gemm)
+                blas->gemm(on, c.args.gemm, is_double);
+            else
+                check(cudaMemsetAsync(c.args.memory, 0, static_cast<size_t>(c.count), on),
+                      "clear memory");
+    }
+
     int gpu;
     bool is_double, uses_tf32;
     cudaDeviceProp properties{};
-    std::unique_ptr<CUstream_st, StreamDeleter> stream;
-    std::unique_ptr<Blas> blas;
+    std::unique_ptr<CUstream_st, StreamDeleter> own_stream;
+    cudaStream_t stream = nullptr; // that one, or the caller's
+    std::unique_ptr<Blas> blas;    // null if there is no library
+    Graphs graphs;
 };
 
 } // namespace
 } // namespace mlip_cuda
-
-bool mlip_cuda_has_gpu()
-{
-    int count = 0;
-    return cudaGetDeviceCount(&count) == cudaSuccess && count > 0;
-}
 
 mlip_status mlip_cuda_create(const mlip_device_request *request, mlip_backend **backend,
                              mlip_error *err)

@@ -19,14 +19,17 @@ KERNEL_INLINE Number atomic_add(Number *at, Number x)
     return atomicAdd(at, x);
 }
 
-// Every lane of the warp has to call this.
-KERNEL_INLINE void lane_sum_into(real *target, real x)
+constexpr bool lanes_run_together = true;
+
+KERNEL_INLINE int lane_number()
 {
-    UNROLL
-    for (unsigned distance = LANES / 2; distance > 0; distance /= 2)
-        x += __shfl_down_sync(0xffffffffU, x, distance);
-    if (threadIdx.x % LANES == 0)
-        atomicAdd(target, x);
+    return static_cast<int>(threadIdx.x % LANES);
+}
+
+template <typename Number>
+KERNEL_INLINE Number swap_lanes(Number x, int bit)
+{
+    return __shfl_xor_sync(0xffffffffU, x, bit);
 }
 
 #include "common/lanes.h"

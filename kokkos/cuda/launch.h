@@ -17,6 +17,8 @@ constexpr int warp_size = 32;
 using Launcher = void(cudaStream_t stream, const mlip_launch &launch);
 Launcher float_plain, float_dual, double_plain, double_dual;
 
+cudaError_t find_code(); // for the current GPU
+
 inline void check(cudaError_t status, const char *action)
 {
     if (status != cudaSuccess)

@@ -2,11 +2,17 @@
 #include "common/device.h"
 #include "portable/launch.h"
 
+#include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <stdexcept>
 
 #include <dlfcn.h>
+
+// Kokkos 4.0 to 4.3 keep a GPU's state in inline variables, of which a plugin gets empty copies.
+#if defined(MLIP_SHARES_KOKKOS) && KOKKOS_VERSION >= 40000 && KOKKOS_VERSION < 40400
+static_assert(!mlip_kokkos::is_gpu, "sharing a Kokkos for a GPU needs its version 4.4 or later");
+#endif
 
 namespace mlip_kokkos
 {
@@ -74,6 +80,11 @@ void start_kokkos(const mlip_device_request &request)
 }
 
 using Memory = Space::memory_space;
+#if KOKKOS_VERSION >= 40100
+using Pinned = Kokkos::SharedHostPinnedSpace;
+#else
+using Pinned = Kokkos::HostSpace;
+#endif
 template <typename Byte, typename Where>
 using Bytes = Kokkos::View<Byte *, Where, Kokkos::MemoryTraits<Kokkos::Unmanaged>>;
 
@@ -101,6 +112,16 @@ class Device : Started
         return std::string("kokkos (") + Space::name() + ")";
     }
 
+    static const char *remark()
+    {
+        return "";
+    }
+
+    static double library_flop()
+    {
+        return HUGE_VAL;
+    }
+
     size_t tile_bytes() const
     {
         return is_gpu ? mlip_device::gpu_tile_bytes : (size_t{256} << 10) * space.concurrency();
@@ -123,36 +144,56 @@ class Device : Started
         Kokkos::kokkos_free<Memory>(memory);
     }
 
-    // Everything that the engine clears is made of whole 4-byte words.
-    void clear(void *memory, size_t bytes) const
+    static void *allocate_pinned(size_t bytes)
     {
-        Kokkos::deep_copy(space, Bytes<int32_t, Memory>(static_cast<int32_t *>(memory), bytes / 4),
-                          0);
+        return Kokkos::kokkos_malloc<Pinned>("mlip", bytes);
     }
 
-    // Without an execution space, deep_copy waits before and after.
-    static void upload(void *memory, const void *host, size_t bytes)
+    void release_pinned(void *memory) const
     {
-        Kokkos::deep_copy(
-            Bytes<char, Memory>(static_cast<char *>(memory), bytes),
-            Bytes<const char, Kokkos::HostSpace>(static_cast<const char *>(host), bytes));
+        if (!memory || !Kokkos::is_initialized())
+            return;
+        space.fence();
+        Kokkos::kokkos_free<Pinned>(memory);
     }
 
-    static void download(void *host, const void *memory, size_t bytes)
+    void upload(void *memory, const void *pinned, size_t bytes) const
     {
-        Kokkos::deep_copy(Bytes<char, Kokkos::HostSpace>(static_cast<char *>(host), bytes),
-                          Bytes<const char, Memory>(static_cast<const char *>(memory), bytes));
+        start_copy<Memory, Pinned>(memory, pinned, bytes);
     }
 
-    void launch(const mlip_launch &work) const
+    void download(void *pinned, const void *memory, size_t bytes) const
+    {
+        start_copy<Pinned, Memory>(pinned, memory, bytes);
+    }
+
+    void copy(void *to, const void *from, size_t bytes) const
+    {
+        start_copy<Memory, Memory>(to, from, bytes);
+    }
+
+    static void *stream_handle()
+    {
+        return nullptr;
+    }
+
+    // A caller that shares this Kokkos shares its default execution space too.
+    static void use_stream(void *const * /*given*/)
+    {
+    }
+
+    // Returns whether they were replayed.
+    bool run(const mlip_device::Commands &commands) const
     {
         Launcher *const launchers[2][2] = {{float_plain, float_dual}, {double_plain, double_dual}};
-        launchers[is_double][work.dual](space, work);
-    }
-
-    void gemm(const mlip_gemm &args) const
-    {
-        launch(mlip_gemm_launch(&args));
+        for (const mlip_device::Command &c : commands)
+            if (c.kind == mlip_device::Command::kernel)
+                launchers[is_double][c.dual](space, c.launch());
+            else
+                Kokkos::deep_copy(
+                    space,
+                    Bytes<int32_t, Memory>(static_cast<int32_t *>(c.args.memory), c.count / 4), 0);
+        return false;
     }
 
     void wait() const
@@ -161,6 +202,13 @@ class Device : Started
     }
 
   private:
+    template <typename To, typename From>
+    void start_copy(void *to, const void *from, size_t bytes) const
+    {
+        Kokkos::deep_copy(space, Bytes<char, To>(static_cast<char *>(to), bytes),
+                          Bytes<const char, From>(static_cast<const char *>(from), bytes));
+    }
+
     bool is_double;
     Space space;
 };

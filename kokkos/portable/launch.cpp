@@ -29,22 +29,29 @@ KERNEL_INLINE Number atomic_add(Number *at, Number x)
     return Kokkos::atomic_fetch_add(at, x);
 }
 
-// Kokkos has no portable sum from within a vector loop. On a GPU, lanes run together and
-// threadIdx.x numbers them; anywhere else each adds its own share.
-KERNEL_INLINE void lane_sum_into(real *target, real x)
+// Kokkos has no portable way for vector lanes to talk. On a GPU they run together, and threadIdx.x
+// numbers them.
+constexpr bool lanes_run_together = mlip_kokkos::is_gpu;
+
+KERNEL_INLINE int lane_number()
 {
 #ifdef MLIP_ON_GPU
-    UNROLL
-    for (int distance = LANES / 2; distance > 0; distance /= 2)
-#ifdef __CUDA_ARCH__
-        x += __shfl_down_sync(0xffffffffU, x, distance);
+    return static_cast<int>(threadIdx.x);
 #else
-        x += __shfl_down(x, distance, LANES);
+    return 0;
 #endif
-    if (threadIdx.x != 0)
-        return;
+}
+
+template <typename Number>
+KERNEL_INLINE Number swap_lanes(Number x, [[maybe_unused]] int bit)
+{
+#if defined(__CUDA_ARCH__)
+    return __shfl_xor_sync(0xffffffffU, x, bit);
+#elif defined(MLIP_ON_GPU)
+    return __shfl_xor(x, bit, LANES);
+#else
+    return x;
 #endif
-    atomic_add(target, x);
 }
 
 #include "common/lanes.h"

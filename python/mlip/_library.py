@@ -45,6 +45,15 @@ class Result(ctypes.Structure):
     )
 
 
+class Extras(ctypes.Structure):
+    _fields_ = (
+        ("grade", c_void_p),
+        ("image_of", c_void_p),
+        ("on_device", c_bool),
+        ("stream", c_void_p),
+    )
+
+
 class EngineInfo(ctypes.Structure):
     _fields_ = (
         ("backend", c_char_p),
@@ -88,7 +97,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "mlip_engine_create": (c_int, c_void_p, POINTER(Options), _HANDLE, _ERROR),
     "mlip_engine_destroy": (None, _HANDLE),
     "mlip_engine_describe": (EngineInfo, c_void_p),
-    "mlip_evaluate_graded": (c_int, c_void_p, c_void_p, POINTER(Result), c_void_p, _ERROR),
+    "mlip_evaluate_with": (c_int, c_void_p, c_void_p, POINTER(Result), POINTER(Extras), _ERROR),
     "mlip_output_check": (c_int, c_char_p, POINTER(c_char_p), ctypes.c_size_t, c_char_p, _ERROR),
     "mlip_output_create": (c_int, c_char_p, _HANDLE, _ERROR),
     "mlip_output_write": (None, c_void_p, c_char_p, ctypes.c_size_t),

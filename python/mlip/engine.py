@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mlip import _library
-from mlip._library import MlipError, call, library
+from mlip._library import Extras, MlipError, call, library
 from mlip.model import Array, Model
 
 
@@ -142,7 +142,7 @@ class Engine:
                 result.force, result.virial = forces.ctypes.data, virials.ctypes.data
             system = library.mlip_batch_system(self._batch)
             wanted = grade.ctypes.data if self._has_grade else None
-            call(library.mlip_evaluate_graded, self._engine, system, result, wanted)
+            call(library.mlip_evaluate_with, self._engine, system, result, Extras(grade=wanted))
         return [
             Prediction(
                 value=values[k].item() / (size if self._target == "mean" else 1),

@@ -137,6 +137,35 @@ static void ghosts_stand_for_images(void **state)
 }
 
 /* Adds (r_i - r_j) dU_i/dr_j for one coordinate of atom j, by central differences. */
+static void images_need_no_halo(void **state)
+{
+    const structure s = random_crystal(7, 3, 3);
+    mlip_batch *batch = make_batch(&s, 1, mlip_model_cutoff(*state));
+    ghost_world world = {.owner = {0, 1, 2, 3, 4, 5, 6}};
+    const mlip_system system = with_ghosts(mlip_batch_system(batch), &world);
+    mlip_engine *engine = make_engine(*state, "double", 2);
+    outcome found = {0};
+    const mlip_result result = {.energy = &found.energy,
+                                .virial = found.virial,
+                                .force = found.force,
+                                .atom_energy = found.atom_energy};
+    assert_ok(evaluate_as_set(engine, &system, &result, world.owner, &err));
+    const outcome expected = evaluate_on_cpu(*state, &s);
+    assert_same_outcome(&found, &expected, s.n_atoms, rounding);
+
+    /* Of a later one, of another element, of nothing, and no image at all. */
+    const int32_t wrong[] = {8, (world.owner[7] + 1) % 6, -1, 7};
+    for (size_t k = 0; k < LENGTH(wrong) && world.n_ghosts > 0; k++) {
+        mlip_error cause;
+        world.owner[7] = wrong[k];
+        assert_int_equal(evaluate_as_set(engine, &system, &result, world.owner, &cause),
+                         MLIP_ERROR_INPUT);
+        assert_contains(cause.message, k < 3 ? "7 cannot be an image" : "ghosts need a halo");
+    }
+    mlip_engine_destroy(&engine);
+    mlip_batch_destroy(&batch);
+}
+
 static void add_differences(mlip_engine *engine, double cutoff, structure s, int j, int x,
                             double *tensor)
 {
@@ -239,7 +268,7 @@ static void frames_in_a_batch_do_not_mix(void **state)
     mlip_engine *engine = make_engine(*state, "double", 2);
     double energy[3], only_energy[3], virial[3][6], atom_virial[26][6];
     const mlip_result all = {.energy = energy, .virial = virial[0], .atom_virial = atom_virial[0]};
-    assert_ok(mlip_evaluate(engine, mlip_batch_system(batch), &all, &err));
+    assert_ok(evaluate_as_set(engine, mlip_batch_system(batch), &all, NULL, &err));
     assert_ok(mlip_evaluate(engine, mlip_batch_system(batch), &(mlip_result){.energy = only_energy},
                             &err));
     assert_all_near(only_energy, energy, 3, rounding);
@@ -290,19 +319,20 @@ static void refuses_bad_systems(void **state)
                           .sender = sender};
     const mlip_result result = {.force = force};
     mlip_error cause;
-    assert_int_equal(mlip_evaluate(engine, &system, &result, &cause), MLIP_ERROR_OVERLAP);
+    assert_int_equal(evaluate_as_set(engine, &system, &result, NULL, &cause), MLIP_ERROR_OVERLAP);
     assert_int_equal(cause.atom[0] * cause.atom[1], 2);
     position[7] = NAN;
-    assert_int_equal(mlip_evaluate(engine, &system, &result, &cause), MLIP_ERROR_NOT_FINITE);
+    assert_int_equal(evaluate_as_set(engine, &system, &result, NULL, &cause),
+                     MLIP_ERROR_NOT_FINITE);
     assert_int_equal(cause.atom[0], 2);
     position[7] = 2;
     element[1] = 3;
-    assert_int_equal(mlip_evaluate(engine, &system, &result, &cause), MLIP_ERROR_INPUT);
+    assert_int_equal(evaluate_as_set(engine, &system, &result, NULL, &cause), MLIP_ERROR_INPUT);
     element[1] = 1;
     sender[5] = 3;
-    assert_int_equal(mlip_evaluate(engine, &system, &result, &cause), MLIP_ERROR_INPUT);
+    assert_int_equal(evaluate_as_set(engine, &system, &result, NULL, &cause), MLIP_ERROR_INPUT);
     sender[5] = 1;
-    assert_ok(mlip_evaluate(engine, &system, &result, &err)); /* and has taken no harm */
+    assert_ok(evaluate_as_set(engine, &system, &result, NULL, &err)); /* and has taken no harm */
     mlip_engine_destroy(&engine);
     mlip_model_destroy(&model);
 }
@@ -316,8 +346,8 @@ static void an_overflow_is_an_error(void **state)
     mlip_batch *batch = make_batch(&s, 1, 4);
     double atom_energy[5];
     mlip_error cause;
-    assert_int_equal(mlip_evaluate(engine, mlip_batch_system(batch),
-                                   &(mlip_result){.atom_energy = atom_energy}, &cause),
+    assert_int_equal(evaluate_as_set(engine, mlip_batch_system(batch),
+                                     &(mlip_result){.atom_energy = atom_energy}, NULL, &cause),
                      MLIP_ERROR_NOT_FINITE);
     assert_false(isfinite(atom_energy[cause.atom[0]]));
     mlip_batch_destroy(&batch);
@@ -332,6 +362,7 @@ int main(void)
         cmocka_unit_test(threads_change_only_the_rounding),
         cmocka_unit_test(the_same_threads_give_the_same_bits),
         cmocka_unit_test(ghosts_stand_for_images),
+        cmocka_unit_test(images_need_no_halo),
         cmocka_unit_test(the_centroid_virial_follows_the_atoms_energies),
         cmocka_unit_test(an_absent_atom_takes_no_part),
         cmocka_unit_test(frames_in_a_batch_do_not_mix),

@@ -150,8 +150,8 @@ static void format_2_keeps_its_meaning(void **state)
     assert_near(evaluate(model, &s).energy, stored, 1e-11);
     mlip_engine *engine = make_engine(model, "double", 1);
     mlip_batch *batch = make_batch(&s, 1, mlip_model_cutoff(model));
-    assert_ok(
-        mlip_evaluate_graded(engine, mlip_batch_system(batch), &(mlip_result){0}, grade, &err));
+    assert_ok(mlip_evaluate_with(engine, mlip_batch_system(batch), &(mlip_result){0},
+                                 &(mlip_extras){.grade = grade}, &err));
     assert_near(largest_of(grade, 5), stored_grade, 1e-11);
     mlip_batch_destroy(&batch);
     mlip_engine_destroy(&engine);

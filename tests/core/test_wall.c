@@ -217,9 +217,9 @@ static void a_model_without_a_grade_gives_none(void **state)
     mlip_batch *batch = make_batch(&s, 1, 4);
     double grade[2];
     mlip_error cause;
-    assert_int_equal(
-        mlip_evaluate_graded(engine, mlip_batch_system(batch), &(mlip_result){0}, grade, &cause),
-        MLIP_ERROR_INPUT);
+    assert_int_equal(mlip_evaluate_with(engine, mlip_batch_system(batch), &(mlip_result){0},
+                                        &(mlip_extras){.grade = grade}, &cause),
+                     MLIP_ERROR_INPUT);
     assert_contains(cause.message, "no grade");
     mlip_batch_destroy(&batch);
     mlip_engine_destroy(&engine);

@@ -4,8 +4,10 @@ find_package(Threads REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
-add_library(device-check OBJECT check/crystal.c check/domains.c check/main.c check/timing.c)
-target_link_libraries(device-check PUBLIC mlip-internal mlip-core Threads::Threads m)
+add_library(device-systems STATIC check/crystal.c check/domains.c)
+target_link_libraries(device-systems PUBLIC mlip-internal mlip-core Threads::Threads m)
+add_library(device-check OBJECT check/main.c check/timing.c)
+target_link_libraries(device-check PUBLIC device-systems)
 add_executable(mlip-device-check)
 target_link_libraries(mlip-device-check PRIVATE device-check)
 
@@ -18,7 +20,8 @@ add_library(cuda-emulator SHARED
   emulator/cublas.cpp emulator/memory.cpp emulator/runtime.cpp emulator/threads.cpp)
 target_include_directories(cuda-emulator PUBLIC emulator/include)
 target_link_libraries(cuda-emulator PRIVATE BLAS::BLAS Threads::Threads ${CMAKE_DL_LIBS})
-target_compile_options(cuda-emulator PRIVATE -fno-semantic-interposition -fno-plt)
+target_compile_options(cuda-emulator PRIVATE -fno-semantic-interposition -fno-plt
+  -U_FORTIFY_SOURCE) # which forbids a longjmp to another stack
 target_link_options(cuda-emulator PRIVATE LINKER:-Bsymbolic-functions)
 
 add_library(watched INTERFACE)
@@ -30,9 +33,12 @@ target_compile_options(watched INTERFACE -O2 -fsanitize=thread -fno-plt
 set(cuda ${PROJECT_SOURCE_DIR}/kokkos/cuda)
 file(CONFIGURE OUTPUT launch_on_host.cpp CONTENT "#include \"${cuda}/launch.cu\"\n")
 mlip_add_launchers(emulated ${CMAKE_CURRENT_BINARY_DIR}/launch_on_host.cpp launchers watched)
-add_library(emulated-host OBJECT ${cuda}/blas.cpp ${cuda}/device.cpp)
+file(CONFIGURE OUTPUT probe_on_host.cpp CONTENT "#include \"${cuda}/probe.cu\"\n")
+add_library(emulated-host OBJECT ${cuda}/blas.cpp ${cuda}/device.cpp ${cuda}/gpus.cpp
+  ${cuda}/graphs.cpp ${CMAKE_CURRENT_BINARY_DIR}/probe_on_host.cpp)
 target_link_libraries(emulated-host PRIVATE mlip-device-common cuda-emulator)
-target_compile_definitions(emulated-host PRIVATE MLIP_CUBLAS_PATH="$<TARGET_FILE:cuda-emulator>")
+target_compile_definitions(emulated-host PRIVATE MLIP_CUBLAS_PATH="$<TARGET_FILE:cuda-emulator>"
+  MLIP_CUDA_DRIVER="$<TARGET_FILE:cuda-emulator>")
 
 # A program that links this gets these objects, and so never takes mlip-core's own CUDA back end.
 add_library(emulated-cuda INTERFACE)
@@ -50,7 +56,8 @@ target_compile_definitions(planted-faults PRIVATE MLIP_REAL=float)
 foreach(case
     "none:^total 396\n" "missing-atomic:emulated GPU. a race" "skipped-shuffle:emulated GPU. a lane skipped"
     "host-read:emulated GPU. host code touched" "host-pointer:emulated GPU. a kernel touched host"
-    "overrun:emulated GPU. a kernel went outside" "unwritten:total -?nan" "huge-block:invalid configuration")
+    "overrun:emulated GPU. a kernel went outside" "misaligned:emulated GPU. a misaligned" "pageable:emulated GPU. a copy from"
+    "unwritten:total -?nan" "huge-block:invalid configuration")
   string(REPLACE ":" ";" case "${case}")
   list(GET case 0 fault)
   list(GET case 1 expected)

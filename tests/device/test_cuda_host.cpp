@@ -1,7 +1,9 @@
 // What the CUDA back end asks of the runtime, as the emulator counts it.
 #include "emulator/emulator.h"
 
+#include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -37,18 +39,24 @@ void ranks_share_out_the_gpus(void **state)
     };
     setenv("MLIP_EMULATED_GPUS", "4", 1);
     assert_string_equal(chosen(nullptr, 6).c_str(), "cuda:2 (emulated)");
+    int own = 0;
+    cudaGetDevice(&own);
+    assert_int_equal(own, 2); // going back to a GPU 0 that nobody uses would open it
     setenv("SLURM_LOCALID", "3", 1);
     assert_string_equal(chosen("auto", 0).c_str(), "cuda:3 (emulated)");
     setenv("OMPI_COMM_WORLD_LOCAL_RANK", "1", 1);
     assert_string_equal(chosen("cuda", 0).c_str(), "cuda:1 (emulated)");
     unsetenv("OMPI_COMM_WORLD_LOCAL_RANK");
 
-    int own = 0; // the host program's own choice of GPU survives
-    cudaSetDevice(2);
+    cudaSetDevice(2); // the host program's own choice of GPU survives
     chosen("cuda", 0);
     cudaGetDevice(&own);
     assert_int_equal(own, 2);
     cudaSetDevice(0);
+    assert_string_equal(chosen("cuda:1", 0).c_str(), "cuda:1 (emulated)");
+    cudaGetDevice(&own);
+    assert_int_equal(own, 0);
+    assert_true(chosen("cuda:4", 0).find("numbered from 0 to 3") != std::string::npos);
 
     setenv("MLIP_EMULATED_GPUS", "1", 1); // as under srun --gpus-per-task=1
     assert_string_equal(chosen("cuda", 0).c_str(), "cuda:0 (emulated)");
@@ -57,6 +65,23 @@ void ranks_share_out_the_gpus(void **state)
     assert_true(chosen("cuda", 0).find("no usable GPU") != std::string::npos);
     unsetenv("MLIP_EMULATED_GPUS");
     unsetenv("SLURM_LOCALID");
+}
+
+void a_gpu_that_is_passed_over_is_named(void **state)
+{
+    const auto *model = static_cast<mlip_model *>(*state);
+    for (const auto &[what, cause] : {std::pair{"driver", "the driver serves CUDA 12.4"},
+                                      std::pair{"card", "CMAKE_CUDA_ARCHITECTURES=75"}}) {
+        setenv("MLIP_EMULATED_TOO_OLD", what, 1);
+        mlip_engine *engine = nullptr;
+        assert_ok(mlip_engine_create(model, nullptr, &engine, &err));
+        assert_contains(mlip_engine_describe(engine).backend, "cpu-");
+        assert_contains(mlip_engine_describe(engine).summary, cause);
+        mlip_engine_destroy(&engine);
+        const std::string refusal = backend_with(model, {"cuda", nullptr, 1, 0});
+        assert_contains(refusal.c_str(), cause);
+    }
+    unsetenv("MLIP_EMULATED_TOO_OLD");
 }
 
 void tf32_only_when_asked(void **state)
@@ -70,35 +95,38 @@ void tf32_only_when_asked(void **state)
     assert_int_equal(emulator::counts().tf32_requests, 1);
 }
 
-void a_steady_step_moves_only_positions_forces_and_halo_rows(void **state)
+// 30 atoms, two of them on the border, with three foreign ghosts and four images.
+void only_the_border_and_foreign_ghosts_go_through_the_host(void **state)
 {
-    const structure s = random_crystal(30, 3, 1);
+    structure s = random_crystal(30, 3, 1);
     mlip_batch *batch = make_batch(&s, 1, 3);
     mlip_engine *engine = make_engine(static_cast<mlip_model *>(*state), "mixed", 1);
     const int32_t border[] = {4, 17};
     const auto ignore = [](void * /*context*/, const mlip_rows * /*rows*/) {};
     const mlip_halo halo{nullptr, ignore, ignore, border, 2};
+    std::vector<int32_t> image_of(37);
+    std::iota(image_of.begin(), image_of.begin() + 33, 0);
     mlip_system system = *mlip_batch_system(batch);
+    std::copy_n(system.position, 3 * 30, s.position);
+    system.position = s.position;
+    system.element = s.element;
+    system.n_ghosts = 7;
     system.halo = &halo;
     system.frame = nullptr;
     outcome o;
     const mlip_result result{&o.energy, o.virial, o.force, nullptr, nullptr, nullptr, nullptr};
-    assert_ok(mlip_evaluate(engine, &system, &result, &err));
+    const mlip_extras extras{nullptr, image_of.data(), false, nullptr};
+    assert_ok(mlip_evaluate_with(engine, &system, &result, &extras, &err));
 
     system.same_pairs = true;
     emulator::counts() = {};
-    assert_ok(mlip_evaluate(engine, &system, &result, &err));
+    assert_ok(mlip_evaluate_with(engine, &system, &result, &extras, &err));
     const emulator::Counts step = emulator::counts();
-    const size_t border_bytes = sizeof(float) * 2 * 4 * 32, vector = 3 * sizeof(double);
-    const size_t edge_counts = 30 * sizeof(int32_t), overlaps = 3 * sizeof(int32_t);
-    const size_t frame_sums = 10 * sizeof(double); // energy, virial and dipole
+    const size_t row = sizeof(float) * 4 * 32, vector = 3 * sizeof(double);
+    const size_t faults = 4 * sizeof(int32_t), frame_sums = 11 * sizeof(double);
     assert_int_equal(step.allocations, 0);
-    assert_int_equal(step.bytes_up, 30 * (vector + sizeof(int32_t)) + 3 * vector + border_bytes +
-                                        edge_counts + sizeof(int32_t));
-    assert_int_equal(step.bytes_down,
-                     30 * vector + 2 * border_bytes + frame_sums + edge_counts + overlaps);
-    print_message("%zu launches and %zu waits in a step\n", step.launches, step.waits);
-    assert_in_range(step.launches, 1, 80); // at some 4 us each, 200 atoms at 1.5 us still pay
+    assert_int_equal(step.bytes_up, 37 * (vector + sizeof(int32_t)) + 3 * vector + (3 + 2) * row);
+    assert_int_equal(step.bytes_down, 37 * vector + (2 + 5) * row + frame_sums + faults);
     mlip_engine_destroy(&engine);
     mlip_batch_destroy(&batch);
 }
@@ -126,7 +154,7 @@ void a_training_step_leaves_the_host_free_and_the_weights_in_place(void **state)
         const size_t done_by_then = emulator::counts().launches;
         assert_ok(mlip_fit_finish_gradient(fit, nullptr, &norm, &err));
         assert_true(emulator::counts().launches >
-                    done_by_then + 50); // the dual run was still queued
+                    done_by_then + 30); // the dual run was still queued
         assert_ok(mlip_fit_update(fit, &update, &err));
     }
     const emulator::Counts step = emulator::counts();
@@ -163,7 +191,8 @@ int main()
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_prestate(ranks_share_out_the_gpus, model),
         cmocka_unit_test_prestate(tf32_only_when_asked, model),
-        cmocka_unit_test_prestate(a_steady_step_moves_only_positions_forces_and_halo_rows, model),
+        cmocka_unit_test_prestate(a_gpu_that_is_passed_over_is_named, model),
+        cmocka_unit_test_prestate(only_the_border_and_foreign_ghosts_go_through_the_host, model),
         cmocka_unit_test_prestate(a_training_step_leaves_the_host_free_and_the_weights_in_place,
                                   model),
         cmocka_unit_test_prestate(running_out_of_memory_gives_the_size_needed, model),

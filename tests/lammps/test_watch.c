@@ -120,8 +120,8 @@ static void fix_pair_gives_each_atoms_grade(void **state)
         mlip_engine *engine = make_engine(model, "double", 1);
         mlip_batch *batch = make_batch(&s, 1, mlip_model_cutoff(model));
         double found[20], expected[20];
-        assert_ok(mlip_evaluate_graded(engine, mlip_batch_system(batch), &(mlip_result){0},
-                                       expected, &err));
+        assert_ok(mlip_evaluate_with(engine, mlip_batch_system(batch), &(mlip_result){0},
+                                     &(mlip_extras){.grade = expected}, &err));
         read_numbers("grade.dump", 9, found, 20);
         assert_all_near(found, expected, 20, 1e-9);
         mlip_batch_destroy(&batch);

@@ -175,7 +175,7 @@ outcome evaluate_system(mlip_engine *engine, const mlip_system *system)
     double *force = calloc(3 * (size_t)(system->n_atoms + system->n_ghosts) + 1, sizeof *force);
     const mlip_result result = {
         .energy = &o.energy, .virial = o.virial, .force = force, .atom_energy = o.atom_energy};
-    assert_ok(mlip_evaluate(engine, system, &result, &err));
+    assert_ok(evaluate_as_set(engine, system, &result, NULL, &err));
     memcpy(o.force, force, 3 * (size_t)system->n_atoms * sizeof *force);
     free(force);
     return o;

@@ -33,6 +33,9 @@ mlip_model *make_model(const char *shape, uint64_t seed);
 void give_random_grade(mlip_model *model, double offset, double size);
 /* The tests' device is MLIP_TEST_DEVICE, or else the CPU. */
 mlip_options test_options(const char *precision, int threads);
+/* mlip_evaluate_with, through device pointers if MLIP_TEST_ON_DEVICE is set. */
+mlip_status evaluate_as_set(mlip_engine *engine, const mlip_system *s, const mlip_result *result,
+                            const int32_t *image_of, mlip_error *err);
 mlip_engine *make_engine(const mlip_model *model, const char *precision, int threads);
 mlip_engine *make_cpu_engine(const mlip_model *model, const char *precision, int threads);
 mlip_batch *make_batch(const structure *s, int count, double cutoff);

@@ -44,15 +44,17 @@ static const char *pass_of(const mlip_profile_row *row)
 
 static json_t *profile_as_json(const mlip_profile *profile, double n_atoms)
 {
+    const mlip_traffic *t = &profile->traffic;
     json_t *ops = json_array();
     for (const mlip_profile_row *row = profile->row; row < profile->row + profile->n_rows; row++)
         json_array_append_new(
             ops, json_pack("{ss ss sf sf sf}", "op", row->op, "pass", pass_of(row), "us_per_atom",
                            1e6 * row->seconds / n_atoms, "flops_per_atom", row->flops / n_atoms,
                            "share_of_peak", share_of_peak(profile, row)));
-    return json_pack("{sf si si so}", "peak_gflops", profile->peak / 1e9, "halo_calls",
-                     profile->halo_calls, "halo_bytes_per_ghost", (int)profile->halo_bytes, "ops",
-                     ops);
+    return json_pack("{sf si si sI sI sI sI so}", "peak_gflops", profile->peak / 1e9, "halo_calls",
+                     profile->halo_calls, "halo_bytes_per_ghost", (int)profile->halo_bytes,
+                     "launches", (json_int_t)t->launches, "graphs", (json_int_t)t->graphs, "waits",
+                     (json_int_t)t->waits, "bytes_copied", (json_int_t)t->bytes_copied, "ops", ops);
 }
 
 static void print_profile(const mlip_profile *profile, double n_atoms, FILE *text)
@@ -70,6 +72,13 @@ static void print_profile(const mlip_profile *profile, double n_atoms, FILE *tex
     }
     fprintf(text, "\nthe peak is %.4g GFLOP/s; %d halo calls carry %zu bytes for each ghost\n",
             profile->peak / 1e9, profile->halo_calls, profile->halo_bytes);
+    const mlip_traffic *t = &profile->traffic;
+    if (t->launches > 0)
+        fprintf(text,
+                "a steady step on the device: launches %lld, graphs %lld, waits %lld, bytes copied "
+                "%lld (%.0f for an atom)\n",
+                (long long)t->launches, (long long)t->graphs, (long long)t->waits,
+                (long long)t->bytes_copied, (double)t->bytes_copied / n_atoms);
 }
 
 static void report(const workbench *w, const mlip_system *system, const timing *found, FILE *text)

@@ -111,7 +111,7 @@ const config_key config_keys[] = {
      .option = "--max-time", "TIME", .may_change = true},
     {"train.batch_atoms", KEY_INTEGER, AT(train.batch.atoms), "0", "The most atoms in a batch, over all "
      "ranks; a larger frame goes alone. With no limit at all, it is 1/500 of the atoms, from 64 to "
-     "1,024.", .max = 1e8},
+     "1,024, and on a GPU up to 512 if that is more.", .max = 1e8},
     {"train.batch_frames", KEY_INTEGER, AT(train.batch.frames), "0",
      "The most frames in a batch; 0 is no limit.", .max = 1e8},
     {"train.batch_edges", KEY_INTEGER, AT(train.batch.edges), "0",

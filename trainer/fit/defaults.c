@@ -38,20 +38,69 @@ static double steps_in_epoch(const job *j)
            (double)j->options.batch.accumulate;
 }
 
-static long enough_epochs(const job *j)
+static double enough_steps(const job *j)
 {
-    const double enough_steps = j->origin ? 3000 : 20000;
-    return (long)fmin(fmax(ceil(enough_steps / steps_in_epoch(j)), j->origin ? 5 : 20), 1000);
+    return j->origin ? 3000 : 20000;
 }
 
-void job_choose_length(job *j)
+static long enough_epochs(const job *j)
+{
+    return (long)fmin(fmax(ceil(enough_steps(j) / steps_in_epoch(j)), j->origin ? 5 : 20), 1000);
+}
+
+static mlip_status look_at_hardware(job *j, mlip_error *err)
+{
+    const mlip_options options = comm_engine_options(j->options.engine);
+    mlip_model *probe = NULL;
+    mlip_engine *engine = NULL;
+    mlip_status status =
+        mlip_model_create("{\"elements\": [\"H\"], \"channels\": 1}", 1, &probe, err);
+    if (status == MLIP_OK)
+        status = mlip_engine_create(probe, &options, &engine, err);
+    j->n_threads = status == MLIP_OK ? mlip_engine_describe(engine).threads : 1;
+    mlip_engine_destroy(&engine);
+    mlip_model_destroy(&probe);
+    double n_devices = j->n_threads == 0;
+    MLIP_TRY(status);
+    MLIP_TRY(comm_allreduce(&n_devices, 1, err));
+    j->is_on_device = n_devices > 0;
+    return MLIP_OK;
+}
+
+/* Small batches learn most from each atom. A large set can afford larger ones. */
+static double batch_for_cpu(const job *j)
+{
+    return fmin(fmax(round(j->train.n_atoms / 500), 64), 1024);
+}
+
+/* A GPU takes hardly longer over a step of this many atoms than over a smaller one. */
+static const double atoms_to_fill_a_gpu = 512;
+
+/* It may leave neither an epoch nor a run of given epochs short of steps. */
+static double batch_for_device(const job *j)
+{
+    const double epochs = (double)j->options.schedule.epochs;
+    const double most =
+        j->train.n_atoms * (epochs > 0 ? fmin(epochs / enough_steps(j), 0.05) : 0.05);
+    return fmax(batch_for_cpu(j), round(fmin(atoms_to_fill_a_gpu, most)));
+}
+
+mlip_status job_choose_length(job *j, mlip_error *err)
 {
     train_options *o = &j->options;
-    /* Small batches learn most from each atom. A large set can afford ones that keep a GPU busy. */
+    MLIP_TRY(look_at_hardware(j, err));
     if (isinf(usual_batch_atoms(j)))
-        o->batch.atoms = (long)fmin(fmax(round(j->train.n_atoms / 500), 64), 1024);
+        o->batch.atoms = (long)(j->is_on_device ? batch_for_device(j) : batch_for_cpu(j));
     if (o->schedule.epochs == 0 && o->max_time == 0)
         o->schedule.epochs = enough_epochs(j);
+    const double on_each =
+        fmax(usual_batch_atoms(j), j->train.n_atoms / j->train.n_frames) / comm_size();
+    if (j->is_on_device && on_each < atoms_to_fill_a_gpu)
+        say("note: a GPU gets about %.0f atoms in a step, and needs some %.0f to be busy; a few "
+            "CPU "
+            "cores may be as fast",
+            on_each, atoms_to_fill_a_gpu);
+    return MLIP_OK;
 }
 
 /* A norm of the forces' errors learns more from the atoms that are already good. But it never stops

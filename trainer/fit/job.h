@@ -27,7 +27,9 @@ typedef struct {
     double force_scale; /* the RMS force of the training frames, with extreme ones capped */
     target target;
     mlip_model *model;
-    json_t *origin; /* the provenance of the model that is fine-tuned; NULL for a new one */
+    json_t *origin;    /* the provenance of the model that is fine-tuned; NULL for a new one */
+    int n_threads;     /* that this rank may use; 0 on a device */
+    bool is_on_device; /* on any rank */
     bool has_wall;
     element_table lone; /* the energies of lone atoms that the frames or the user give */
     mlip_element_range start_range[MLIP_MAX_ATOMIC_NUMBER]; /* of the model that is fine-tuned */
@@ -57,7 +59,7 @@ mlip_status job_design_model(job *j, const json_t *known, mlip_error *err);
 mlip_status job_adapt_model(job *j, const json_t *known, mlip_error *err);
 mlip_status job_measure_ranges(job *j, mlip_error *err);
 /* The defaults that follow the job, in the order in which they are chosen. */
-void job_choose_length(job *j); /* the batch and the epochs */
+mlip_status job_choose_length(job *j, mlip_error *err); /* the batch and the epochs */
 mlip_status job_choose_shape(job *j, mlip_error *err);
 void job_choose_defaults(job *j); /* the loss and the optimiser's settings */
 

@@ -238,7 +238,7 @@ static mlip_status find_target(job *j, mlip_error *err)
 static mlip_status make_model(job *j, const json_t *known, mlip_error *err)
 {
     MLIP_TRY(sort_frames(j, err));
-    job_choose_length(j);
+    MLIP_TRY(job_choose_length(j, err));
     if (!j->origin) {
         MLIP_TRY(job_choose_shape(j, err));
         MLIP_TRY(job_design_model(j, known, err));

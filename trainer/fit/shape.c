@@ -55,20 +55,8 @@ static bool is_shaped_by_user(const job *j)
 static mlip_status count_cores(const job *j, double *cores, mlip_error *err)
 {
     const double in_gpu = 30; /* a cautious guess, for batches of the default size */
-    const mlip_options options = comm_engine_options(j->options.engine);
-    mlip_model *probe = NULL;
-    mlip_engine *engine = NULL;
-    mlip_status status =
-        mlip_model_create("{\"elements\": [\"H\"], \"channels\": 1}", 1, &probe, err);
-    if (status == MLIP_OK)
-        status = mlip_engine_create(probe, &options, &engine, err);
-    if (status == MLIP_OK) {
-        const int threads = mlip_engine_describe(engine).threads;
-        *cores = threads > 0 ? fmin(threads, useful_threads(j)) : in_gpu;
-    }
-    mlip_engine_destroy(&engine);
-    mlip_model_destroy(&probe);
-    return status == MLIP_OK ? comm_allreduce(cores, 1, err) : status;
+    *cores = j->is_on_device ? in_gpu : fmin(j->n_threads, useful_threads(j));
+    return comm_allreduce(cores, 1, err);
 }
 
 static bool suits(const candidate *c, const job *j, double cores)

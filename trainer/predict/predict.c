@@ -47,8 +47,8 @@ static mlip_status evaluate(member *m, const frame *frames, size_t count, bool g
                                 .dipole = m->dipole.at,
                                 .virial = has_forces(m) ? m->virial.at : NULL,
                                 .force = has_forces(m) ? m->force.at : NULL};
-    const mlip_status status =
-        mlip_evaluate_graded(m->engine, system, &result, grades ? m->grade.at : NULL, err);
+    const mlip_status status = mlip_evaluate_with(
+        m->engine, system, &result, &(mlip_extras){.grade = grades ? m->grade.at : NULL}, err);
     if (status != MLIP_ERROR_NOT_FINITE)
         return status;
     size_t k = 0;

@@ -60,7 +60,7 @@ typedef enum {
 
 mlip_target mlip_model_target(const mlip_model *model);
 
-/* Whether it can say how far an atom is from its training data; see mlip_evaluate_graded. */
+/* Whether it can say how far an atom is from its training data; see mlip_extras. */
 bool mlip_model_has_grade(const mlip_model *model);
 
 /* Settings, size and provenance as a JSON object. Free it with free(); NULL if out of memory. */
@@ -101,7 +101,7 @@ typedef struct {
     const int32_t *sender;     /* [n_pairs] */
     const int32_t *shift;      /* [n_pairs][3], cell vectors to add to the sender; or NULL */
     const double *cell;        /* [n_frames][3][3], a vector to a row; needed with shift */
-    const mlip_halo *halo;     /* needed where any rank has ghosts */
+    const mlip_halo *halo;     /* needed where any rank has ghosts, but see mlip_extras */
     bool same_pairs;           /* first_pair, sender and shift are those of the last call */
 } mlip_system;
 
@@ -127,7 +127,8 @@ const mlip_system *mlip_batch_system(const mlip_batch *batch); /* valid until th
 
 /* All zeros asks for the defaults. */
 typedef struct {
-    const char *device; /* "cpu", "cuda" or "kokkos"; NULL or "auto" takes a GPU if there is one */
+    const char *device; /* "cpu", "cuda", "cuda:N" or "kokkos"; NULL or "auto" takes a GPU if there
+                           is one */
     const char *precision; /* "mixed" (the default) or "double" */
     int threads;           /* 0 leaves it to OpenMP */
     int node_rank; /* among the ranks on this node, to share out its GPUs; the launcher's own number
@@ -177,9 +178,31 @@ mlip_status mlip_evaluate(mlip_engine *engine, const mlip_system *system, const 
 /* An atom is within the training data up to the first grade, and far outside above the second. */
 enum { MLIP_GRADE_OUTSIDE = 1, MLIP_GRADE_FAR = 2 };
 
-/* The same, and fills `grade`, [n_atoms], unless it is NULL. Ranks need not agree on that. */
-mlip_status mlip_evaluate_graded(mlip_engine *engine, const mlip_system *system,
-                                 const mlip_result *result, double *grade, mlip_error *err);
+/* All zeros asks for nothing more. */
+typedef struct {
+    double *grade; /* [n_atoms] to fill, or NULL. Ranks need not agree on that. */
+
+    /* [n_atoms + n_ghosts], or NULL: each one's own index or, for a periodic image of an earlier
+     * one that is no image itself, that one's. An image reads and adds to its original's row, which
+     * mlip_rows.row names, so the halo must give it nothing and take only zeros from it. If all
+     * ranks' ghosts are images of their own atoms, they need no halo. It must not change while
+     * same_pairs is set, and rules out the centroid virial. */
+    const int32_t *image_of;
+
+    /* The arrays with a row for each atom or pair are then in the device's memory: those of the
+     * system, of the result, of this struct and of the halo's calls. Those of frames stay on the
+     * host. same_pairs then also says that the elements and frames are those of the last call.
+     * There is no centroid virial and no dipole. The results are complete on return, but for what
+     * the halo's last call has queued. */
+    bool on_device;
+    /* With on_device, the cudaStream_t on which the arrays are ready, and the work is to be done.
+     * The halo's calls must work on it too, or wait for it. Only the device cuda reads this. */
+    void *stream;
+} mlip_extras;
+
+mlip_status mlip_evaluate_with(mlip_engine *engine, const mlip_system *system,
+                               const mlip_result *result, const mlip_extras *extras,
+                               mlip_error *err);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

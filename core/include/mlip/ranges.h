@@ -52,7 +52,7 @@ mlip_status mlip_model_set_grade(mlip_model *model, const double *map, mlip_erro
 
 /* Where to put what a calibration needs to know of each atom; any may be NULL. */
 typedef struct {
-    double *grade;    /* [n_atoms]; as from mlip_evaluate_graded */
+    double *grade;    /* [n_atoms]; as in mlip_extras */
     double *features; /* [n_atoms][features]; of a model that has no grade yet */
     double *residual; /* [n_atoms]; as in the ranges, and zeros if the model has no fallback */
 } mlip_findings;

@@ -108,9 +108,14 @@ KERNEL void contract_backward(const mlip_op_args *a, work_item item)
         UNROLL
         for (int l = 0; l <= MLIP_MAX_L; l++) {
             UNROLL
-            for (int m = 0; m <= 2 * l; m++)
-                if (l < a->op->n_in && a->in_adjoint[l].data)
+            for (int m = 0; m <= 2 * l; m++) {
+                if (l >= a->op->n_in || !a->in_adjoint[l].data)
+                    continue;
+                if (a->adds)
                     num_increase(&a->in_adjoint[l], item.row, m, c, x_adjoint[l * l + m]);
+                else
+                    num_store(&a->in_adjoint[l], item.row, m, c, x_adjoint[l * l + m]);
+            }
         }
     }
 }

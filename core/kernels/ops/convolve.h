@@ -178,8 +178,7 @@ KERNEL_INLINE void loop_forward(const mlip_op_args *a, int64_t atom, const mlip_
 
 KERNEL void convolve_forward(const mlip_op_args *a, work_item item)
 {
-    const int32_t first = a->first_edge[item.row];
-    const edge_run run = edges_from(a, first, a->first_edge[item.row + 1] - first);
+    const edge_run run = edges_from(a, a->edges_of[item.row].first, a->edges_of[item.row].count);
     FOR_CHANNELS (c, item, a->op->widest)
         for (const mlip_path *path = a->op->path; path < a->op->path + a->op->n_paths;
              path += 1 + path->n_joined)
@@ -276,8 +275,11 @@ KERNEL_INLINE void loop_backward(const mlip_op_args *a, int64_t atom, const mlip
         for (int m1 = 0; m1 <= 2 * s.l1; m1++)
             if (in_adjoint.data)
                 num_accumulate(&in_adjoint, e->sender, m1, 0, received[m1]);
-        if (!trains)
+        if (!trains) {
             lane_sums_add(sums, k, 0, length_adjoint);
+            lane_sums_close_row(sums, k, s.first_l2 > 0 ? s.first_l2 * s.first_l2 : 1,
+                                (s.last_l2 + 1) * (s.last_l2 + 1));
+        }
     }
 }
 
@@ -292,7 +294,7 @@ KERNEL_INLINE void loop_backward(const mlip_op_args *a, int64_t atom, const mlip
  * time as lane_sums holds. */
 KERNEL_INLINE void paths_backward(const mlip_op_args *a, work_item item, const bool trains)
 {
-    const int32_t first = a->first_edge[item.row], count = a->first_edge[item.row + 1] - first;
+    const int32_t first = a->edges_of[item.row].first, count = a->edges_of[item.row].count;
     const int room = lane_sums_room(a->op->n_harmonics), n_runs = (count + room - 1) / room;
     const int most = trains || n_runs < 2 ? count : (count + n_runs - 1) / n_runs;
     lane_sums sums;

@@ -92,9 +92,10 @@ KERNEL void gather_backward(const mlip_op_args *a, work_item item)
 
 KERNEL void scatter_forward(const mlip_op_args *a, work_item item)
 {
+    const mlip_edge_span span = a->edges_of[item.row];
     FOR_CHANNELS (c, item, a->out[0].width) {
         num sum = num_zero();
-        for (int64_t k = a->first_edge[item.row]; k < a->first_edge[item.row + 1]; k++)
+        for (int64_t k = span.first; k < span.first + span.count; k++)
             sum = num_add(sum, num_load(&a->in[0], k, 0, c));
         num_store(&a->out[0], item.row, 0, c, sum);
     }
@@ -102,7 +103,8 @@ KERNEL void scatter_forward(const mlip_op_args *a, work_item item)
 
 KERNEL void scatter_backward(const mlip_op_args *a, work_item item)
 {
-    for (int64_t k = a->first_edge[item.row]; k < a->first_edge[item.row + 1]; k++)
+    const mlip_edge_span span = a->edges_of[item.row];
+    for (int64_t k = span.first; k < span.first + span.count; k++)
         FOR_CHANNELS (c, item, a->out[0].width)
             num_increase(&a->in_adjoint[0], k, 0, c, num_load(&a->out[0], item.row, 0, c));
 }

@@ -36,6 +36,9 @@ KERNEL void output_forward(const mlip_op_args *a, work_item item)
 
 KERNEL void output_backward(const mlip_op_args *a, work_item item)
 {
+    for (int m = 0; m <= 2 * a->in[0].l && !a->adds; m++)
+        FOR_CHANNELS (c, item, a->in[0].width)
+            num_store(&a->in_adjoint[0], item.row, m, c, num_make(lane_fill(0), lane_fill(0)));
     if (!is_first_lane(item) || a->element[item.row] < 0)
         return;
     const int size = output_size(a);

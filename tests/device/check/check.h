@@ -32,17 +32,33 @@ typedef struct {
 crystal make_crystal(const int cells[3], int n_elements, double cutoff);
 void free_crystal(crystal *c);
 mlip_model *make_preset(const char *name, int n_elements, double cutoff); /* 0 keeps its cutoff */
+/* And a grade of about 3. Silicon's crowding is 0.6 with a cutoff of 5 angstrom. */
+void give_wall(mlip_model *model, double most_crowding);
 double *doubles(size_t count);
 
 /* ---- domains.c ---- */
 
-/* The energy, the virial and then the forces, from two engines on two threads that each own half of
- * the atoms and exchange halos. */
-double *evaluate_in_two_domains(const mlip_model *model, const mlip_options *options,
-                                const crystal *c);
+/* How the atoms are given to the engines. */
+typedef struct {
+    int n_domains;   /* 1 or 2, each with an engine and a thread */
+    bool has_images; /* a ghost that repeats an earlier row is named as its image */
+    bool on_device;
+} layout;
+
+/* What two MPI ranks do, or one. The crystal's pairs set how far the ghosts reach. */
+typedef struct domains domains;
+
+domains *domains_create(const mlip_model *model, const mlip_options *options, const crystal *c,
+                        layout how);
+void domains_destroy(domains *all);
+void domains_step(domains *all); /* the first has new pairs, and the others are steady */
+/* The energy, the virial and then the forces, of the last step. */
+double *domains_results(const domains *all);
+mlip_engine *domains_engine(const domains *all); /* the first */
 
 /* ---- timing.c ---- */
 
+void take_one_step(const char *device, bool is_brief);
 void print_timings(const char *device, bool is_brief);
 
 #endif

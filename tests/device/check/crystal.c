@@ -60,3 +60,19 @@ mlip_model *make_preset(const char *name, int n_elements, double cutoff)
     MUST(mlip_model_draw(&settings, 1, &model, &err));
     return model;
 }
+
+void give_wall(mlip_model *model, double most_crowding)
+{
+    const size_t n = (size_t)model->settings.n_elements, d = (size_t)mlip_model_features(model);
+    model->settings.wall = true;
+    for (size_t z = 0; z < n; z++) {
+        model->range[z].most_crowding = most_crowding;
+        model->range[z].least_energy = 1;
+    }
+    double *map = doubles(n * (d + 1) * d);
+    uint64_t seed = 1;
+    for (size_t i = 0; i < n * (d + 1) * d; i++)
+        map[i] = i % ((d + 1) * d) == d * d ? 3 : 0.01 * mlip_random_normal(&seed);
+    MUST(mlip_model_set_grade(model, map, &err));
+    free(map);
+}

@@ -1,5 +1,6 @@
-/*   mlip-device-check DEVICE compare|time [--brief]
+/*   mlip-device-check DEVICE compare|time|profile [--brief]
  *
+ * `profile` takes one step of mace-128, for a profiler to watch.
  * --brief takes small systems, for an emulated device or one under a sanitizer. */
 #include "check.h"
 
@@ -75,17 +76,38 @@ static double *evaluate_whole(const trial *t, const mlip_options *options)
     return all;
 }
 
+static void compare_results(const trial *t, const char *how, double *found, const double *expected)
+{
+    const struct {
+        const char *name;
+        size_t first, count;
+    } parts[] = {{"energy", 0, 1}, {"virial", 1, 6}, {"forces", 7, 3 * (size_t)t->atoms.n_atoms}};
+    for (int k = 0; k < 3; k++)
+        report(t, parts[k].name,
+               relative_error(found + parts[k].first, expected + parts[k].first, parts[k].count),
+               how);
+    free(found);
+}
+
+/* The last layout takes enough steps to be replayed. */
 static void compare_forces(const trial *t)
 {
+    static const struct {
+        const char *name;
+        layout how;
+        int steps;
+    } layouts[] = {{"in two domains", {2, false, false}, 1},
+                   {"in two domains, with images", {2, true, false}, 1},
+                   {"in two domains, on the device", {2, true, true}, 1},
+                   {"in one domain, on the device", {1, true, true}, 4}};
     double *expected = evaluate_whole(t, &t->cpu);
-    double *found[] = {evaluate_whole(t, &t->device),
-                       evaluate_in_two_domains(t->model, &t->device, &t->atoms)};
-    for (int k = 0; k < 2; k++) {
-        compare(t, k ? "energy in two domains" : "energy", found[k], expected, 1);
-        compare(t, k ? "virial in two domains" : "virial", found[k] + 1, expected + 1, 6);
-        compare(t, k ? "forces in two domains" : "forces", found[k] + 7, expected + 7,
-                3 * (size_t)t->atoms.n_atoms);
-        free(found[k]);
+    compare_results(t, "", evaluate_whole(t, &t->device), expected);
+    for (size_t k = 0; k < sizeof layouts / sizeof *layouts; k++) {
+        domains *all = domains_create(t->model, &t->device, &t->atoms, layouts[k].how);
+        for (int step = 0; step < layouts[k].steps; step++)
+            domains_step(all);
+        compare_results(t, layouts[k].name, domains_results(all), expected);
+        domains_destroy(all);
     }
     free(expected);
 }
@@ -149,6 +171,21 @@ static void compare_preset(const char *device, const char *preset, bool is_brief
     mlip_model_destroy(&t.model);
 }
 
+/* With ranges so narrow that the crystal's atoms lie where the network fades, and at the floor. */
+static void compare_wall(const char *device, bool is_brief)
+{
+    trial t = {.preset = "wall",
+               .cpu = {.device = "cpu", .precision = "double"},
+               .device = {.device = device, .precision = "double"},
+               .tolerance = 1e-9};
+    t.model = make_preset("mace-32", 3, 0);
+    give_wall(t.model, 0.35);
+    t.atoms = make_crystal(is_brief ? (const int[]){1, 1, 1} : (const int[]){7, 4, 3}, 3, 5.3);
+    compare_forces(&t);
+    free_crystal(&t.atoms);
+    mlip_model_destroy(&t.model);
+}
+
 /* More atoms than one tile of a GPU holds. */
 static void compare_many_tiles(const char *device)
 {
@@ -169,15 +206,21 @@ static void compare_many_tiles(const char *device)
 int main(int argc, char **argv)
 {
     const bool is_brief = argc == 4 && strcmp(argv[3], "--brief") == 0;
-    if (argc != 3 + is_brief || (strcmp(argv[2], "time") != 0 && strcmp(argv[2], "compare") != 0)) {
-        fputs("usage: mlip-device-check DEVICE compare|time [--brief]\n", stderr);
+    if (argc != 3 + is_brief || (strcmp(argv[2], "time") != 0 && strcmp(argv[2], "compare") != 0 &&
+                                 strcmp(argv[2], "profile") != 0)) {
+        fputs("usage: mlip-device-check DEVICE compare|time|profile [--brief]\n", stderr);
         return 2;
     }
     setvbuf(stdout, NULL, _IOLBF, 0);
+    if (strcmp(argv[2], "profile") == 0) {
+        take_one_step(argv[1], is_brief);
+        return 0;
+    }
     if (strcmp(argv[2], "time") == 0) {
         print_timings(argv[1], is_brief);
         return 0;
     }
+    compare_wall(argv[1], is_brief);
     for (int i = 0; mlip_preset_name(i); i++)
         compare_preset(argv[1], mlip_preset_name(i), is_brief);
     if (!is_brief)

@@ -54,22 +54,22 @@ static void timed_clear(mlip_backend *self, void *memory, size_t bytes)
     charge(CLEARS, self, start);
 }
 
-static void print_parts(mlip_engine *engine, const mlip_system *system, const mlip_result *result)
+static void print_parts(domains *all, int32_t n_atoms)
 {
+    mlip_engine *engine = domains_engine(all);
 #define NAME(name, arguments) #name,
-    static const char *const names[N_PARTS] = {MLIP_KERNELS(NAME) "gemm_patch", "GEMMs",
-                                               "clearing"};
+    static const char *const names[N_PARTS] = {MLIP_KERNELS(NAME) "do_jobs", "GEMMs", "clearing"};
     unwrapped = *engine->backend;
     engine->backend->launch = timed_launch;
     engine->backend->gemm = timed_gemm;
     engine->backend->clear = timed_clear;
     memset(parts, 0, sizeof parts);
-    MUST(mlip_evaluate(engine, system, result, &err));
+    domains_step(all);
     *engine->backend = unwrapped;
     for (int k = 0; k < N_PARTS; k++)
         if (parts[k].calls)
             printf("    %-20s %4d launches %10.4f us per atom\n", names[k], parts[k].calls,
-                   1e6 * parts[k].seconds / system->n_atoms);
+                   1e6 * parts[k].seconds / n_atoms);
 }
 
 static int ascending(const void *a, const void *b)
@@ -77,31 +77,31 @@ static int ascending(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-/* The median, after one call that allocates and uploads the pairs. */
+/* The median of steady steps, after those that allocate and that record a graph. */
 static void time_forces(const mlip_model *model, const mlip_options *options, const crystal *c,
-                        int calls, bool by_kernel)
+                        layout how, int calls, bool by_kernel)
 {
-    mlip_system system = *mlip_batch_system(c->batch);
-    double sums[7], *seconds = doubles((size_t)calls + 1);
-    const mlip_result result = {
-        .energy = sums, .virial = sums + 1, .force = doubles(3 * (size_t)c->n_atoms)};
-    mlip_engine *engine = NULL;
-    MUST(mlip_engine_create(model, options, &engine, &err));
-    for (int call = 0; call <= calls; call++) {
+    double *seconds = doubles((size_t)calls);
+    domains *all = domains_create(model, options, c, how);
+    mlip_engine *engine = domains_engine(all);
+    for (int call = calls > 1 ? -3 : -1; call < calls; call++) {
         const double start = now();
-        MUST(mlip_evaluate(engine, &system, &result, &err));
-        seconds[call] = now() - start;
-        system.same_pairs = true;
+        engine->backend->traffic = (mlip_traffic){0};
+        domains_step(all);
+        seconds[call < 0 ? 0 : call] = now() - start;
     }
-    qsort(seconds + 1, (size_t)calls, sizeof *seconds, ascending);
-    const mlip_engine_info info = mlip_engine_describe(engine);
-    printf("  forces   %7d atoms %10.3f us per atom %8.1f KiB per atom, on %s\n", c->n_atoms,
-           1e6 * seconds[1 + calls / 2] / c->n_atoms, (double)info.bytes / 1024 / c->n_atoms,
-           info.backend);
+    qsort(seconds, (size_t)calls, sizeof *seconds, ascending);
+    const mlip_traffic *t = &engine->backend->traffic;
+    printf("  %-12s %7d atoms %10.3f us per atom %8.1f KiB per atom %5d launches %2d waits\n",
+           how.n_domains > 1 ? "with a halo"
+           : how.on_device   ? "resident"
+                             : "forces",
+           c->n_atoms, 1e6 * seconds[calls / 2] / c->n_atoms,
+           (double)mlip_engine_describe(engine).bytes * how.n_domains / 1024 / c->n_atoms,
+           (int)t->launches, (int)t->waits);
     if (by_kernel)
-        print_parts(engine, &system, &result);
-    mlip_engine_destroy(&engine);
-    free(result.force);
+        print_parts(all, c->n_atoms);
+    domains_destroy(all);
     free(seconds);
 }
 
@@ -126,27 +126,48 @@ static void time_training(const mlip_model *model, const mlip_options *options, 
                                      &err));
         MUST(mlip_fit_finish_gradient(fit, NULL, &norm, &err));
     }
-    printf("  training %7d atoms %10.3f us per atom\n", c->n_atoms,
+    printf("  training     %7d atoms %10.3f us per atom\n", c->n_atoms,
            1e6 * (now() - start) / steps / c->n_atoms);
     mlip_fit_destroy(&fit);
     free(zeros);
 }
 
+/* The pairs and the ghosts reach a skin beyond the cutoff, as in LAMMPS. A million atoms take
+ * long to set up, so only the presets of MACE get them. */
 void print_timings(const char *device, bool is_brief)
 {
-    static const int sides[] = {3, 6, 20}; /* 216, 1,728 and 64,000 atoms */
+    static const int sides[] = {3, 9, 20, 50}; /* 216, 5,832, 64,000 and 1,000,000 atoms */
+    const double skin = is_brief ? 0.3 : 1;
     const mlip_options options = {.device = device, .threads = 1};
     for (int i = 0; mlip_preset_name(i); i++) {
         printf("%s, mixed precision, silicon\n", mlip_preset_name(i));
         mlip_model *model = make_preset(mlip_preset_name(i), 1, is_brief ? 3 : 0);
-        for (int k = 0; k < (is_brief ? 1 : 3); k++) {
-            const int side = is_brief ? 1 : sides[k], calls = is_brief ? 1 : 11;
-            crystal c = make_crystal((const int[]){side, side, side}, 1, mlip_model_cutoff(model));
-            time_forces(model, &options, &c, calls, is_brief || k == 2);
-            if (k < 2)
+        const int n_sizes = is_brief ? 1 : strstr(mlip_preset_name(i), "mace") ? 4 : 3;
+        for (int k = 0; k < n_sizes; k++) {
+            const int side = is_brief ? 1 : sides[k], calls = is_brief ? 1 : k < 3 ? 11 : 3;
+            crystal c =
+                make_crystal((const int[]){side, side, side}, 1, mlip_model_cutoff(model) + skin);
+            time_forces(model, &options, &c, (layout){1, true, false}, calls, is_brief || k == 2);
+            time_forces(model, &options, &c, (layout){1, true, true}, calls, false);
+            if (k < 2) {
+                time_forces(model, &options, &c, (layout){2, true, false}, calls, false);
                 time_training(model, &options, &c, calls);
+            }
             free_crystal(&c);
         }
         mlip_model_destroy(&model);
     }
+}
+
+void take_one_step(const char *device, bool is_brief)
+{
+    const int side = is_brief ? 1 : 9;
+    mlip_model *model = make_preset("mace-128", 1, 0);
+    crystal c = make_crystal((const int[]){side, side, side}, 1, mlip_model_cutoff(model) + 1);
+    domains *all =
+        domains_create(model, &(mlip_options){.device = device}, &c, (layout){1, true, true});
+    domains_step(all);
+    domains_destroy(all);
+    free_crystal(&c);
+    mlip_model_destroy(&model);
 }

@@ -1,8 +1,11 @@
+// As much of cuBLAS as kokkos/cuda uses, with the numbers of its header.
 #include "emulator.h"
 
-#include <cublas_v2.h>
-
 #include <array>
+
+enum cublasStatus_t { CUBLAS_STATUS_SUCCESS = 0, CUBLAS_STATUS_INVALID_VALUE = 7 };
+enum cublasOperation_t { CUBLAS_OP_N, CUBLAS_OP_T };
+enum cublasMath_t { CUBLAS_DEFAULT_MATH = 0, CUBLAS_TF32_TENSOR_OP_MATH = 3 };
 
 // The Fortran interface, which is column-major like cuBLAS.
 template <typename Real>
@@ -15,6 +18,7 @@ extern "C" host_gemm<double> dgemm_;
 struct cublasContext {
     cudaStream_t stream = nullptr;
 };
+using cublasHandle_t = cublasContext *;
 
 namespace
 {
@@ -42,6 +46,7 @@ cublasStatus_t gemm(host_gemm<Real> *host, cublasHandle_t handle, cublasOperatio
             return CUBLAS_STATUS_INVALID_VALUE;
     emulator::enqueue(handle->stream, [=] {
         emulator::counts().launches++;
+        emulator::counts().library_products++;
         for (const auto &x : matrices)
             emulator::require_on_device(x.data, sizeof(Real) *
                                                     ((x.columns - size_t{1}) * x.leading + x.rows));
@@ -52,6 +57,8 @@ cublasStatus_t gemm(host_gemm<Real> *host, cublasHandle_t handle, cublasOperatio
 }
 
 } // namespace
+
+extern "C" {
 
 cublasStatus_t cublasCreate_v2(cublasHandle_t *handle)
 {
@@ -89,4 +96,5 @@ cublasStatus_t cublasDgemm_v2(cublasHandle_t handle, cublasOperation_t op_a, cub
                               const double *b, int ldb, const double *beta, double *c, int ldc)
 {
     return gemm(dgemm_, handle, op_a, op_b, m, n, k, *alpha, a, lda, b, ldb, *beta, c, ldc);
+}
 }

@@ -1,14 +1,15 @@
 // The emulator's parts. A fault ends the process with "emulated GPU: " and its cause.
 //
 //   runtime.cpp   Work is queued until the host waits for it, as on a stream. Launch limits hold.
+//                 Copies need pinned memory, and read it only in their turn. Graphs are replayed.
 //   memory.cpp    Fresh memory is NaN, and unreadable from host code. Each access of a kernel is
-//                 watched: for bounds, for host pointers, and for races that an atomic should
-//                 settle.
+//                 watched: for bounds, alignment, host pointers, and for races that an atomic
+//                 should settle.
 //   threads.cpp   Warps run in a random order, and all lanes of one have to reach each shuffle.
 //   cublas.cpp    Hands GEMMs to the host's BLAS.
 //
 // MLIP_EMULATED_GPUS (1) and MLIP_EMULATED_MIB (1024) set how many cards there are, and their
-// memory.
+// memory. MLIP_EMULATED_TOO_OLD may be "driver" or "card".
 #ifndef TESTS_EMULATOR_EMULATOR_H
 #define TESTS_EMULATOR_EMULATOR_H
 
@@ -26,6 +27,8 @@ constexpr size_t max_parameter_bytes = 4096;
 // What the host has asked for so far.
 struct Counts {
     size_t launches, allocations, waits, bytes_up, bytes_down, tf32_requests;
+    size_t graphs, launches_in_graphs, library_products;
+    size_t shuffles, atomics; // instructions of a warp: the most that any of its lanes makes
 };
 Counts &counts();
 

@@ -214,10 +214,17 @@ void note_atomic(const void *at, size_t bytes)
     {                                                                                              \
         emulator::note<emulator::Access::kind>(at, bytes);                                         \
     }
+#define ALIGNED_HOOK(name, kind, bytes)                                                            \
+    void __tsan_##name(void *at)                                                                   \
+    {                                                                                              \
+        if (reinterpret_cast<uintptr_t>(at) % (bytes) != 0 && emulator::is_device_address(at))     \
+            emulator::fault("a misaligned load or store");                                         \
+        emulator::note<emulator::Access::kind>(at, bytes);                                         \
+    }
 #define HOOKS(bytes)                                                                               \
-    HOOK(read##bytes, read, bytes)                                                                 \
+    ALIGNED_HOOK(read##bytes, read, bytes)                                                         \
     HOOK(unaligned_read##bytes, read, bytes)                                                       \
-    HOOK(write##bytes, write, bytes) HOOK(unaligned_write##bytes, write, bytes)
+    ALIGNED_HOOK(write##bytes, write, bytes) HOOK(unaligned_write##bytes, write, bytes)
 
 extern "C" {
 HOOKS(1)

@@ -3,12 +3,25 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <map>
 #include <mutex>
+#include <utility>
 #include <vector>
+
+using Work = std::vector<std::function<void()>>;
+
+struct CUgraph_st {
+    Work work;
+};
+
+struct CUgraphExec_st {
+    Work work;
+};
 
 struct CUstream_st {
     int device;
-    std::vector<std::function<void()>> queue;
+    Work queue;
+    cudaGraph_t capture;
 };
 
 namespace emulator
@@ -20,6 +33,29 @@ constexpr unsigned max_block_threads = 1024, max_blocks = 0x7fffffff;
 
 std::mutex one_at_a_time;
 thread_local int current_device;
+thread_local bool is_capturing;
+bool is_gpu_0_open;
+std::map<const char *, size_t> pinned; // with their sizes
+
+bool is_too_old(const char *what)
+{
+    const char *which = std::getenv("MLIP_EMULATED_TOO_OLD");
+    return which && std::strcmp(which, what) == 0;
+}
+
+void forbid_in_capture()
+{
+    if (is_capturing)
+        fault("a wait, a copy or an allocation while a graph is being recorded");
+}
+
+void require_pinned(const void *memory, size_t bytes)
+{
+    const char *first = static_cast<const char *>(memory);
+    auto block = pinned.upper_bound(first);
+    if (block == pinned.begin() || (--block, first + bytes > block->first + block->second))
+        fault("a copy from or to host memory that is not pinned");
+}
 
 int device_count()
 {
@@ -47,7 +83,7 @@ void enqueue(cudaStream_t stream, std::function<void()> work)
         fault("work went to the default stream");
     if (stream->device != current_device)
         fault("work went to a stream of a GPU that is not the current one");
-    stream->queue.push_back(std::move(work));
+    (stream->capture ? stream->capture->work : stream->queue).push_back(std::move(work));
 }
 
 } // namespace emulator
@@ -62,7 +98,10 @@ const char *cudaGetErrorString(cudaError_t error)
                                  "invalid configuration argument",
                                  "no CUDA-capable device is detected",
                                  "invalid device ordinal",
-                                 "unspecified launch failure"};
+                                 "unspecified launch failure",
+                                 "CUDA driver version is insufficient",
+                                 "invalid device function",
+                                 "no kernel image is available"};
     return texts[error];
 }
 
@@ -71,8 +110,34 @@ cudaError_t cudaGetLastError()
     return cudaSuccess;
 }
 
+cudaError_t cudaDriverGetVersion(int *version)
+{
+    *version = is_too_old("driver") ? 12040 : device_count() > 0 ? CUDART_VERSION : 0;
+    return cudaSuccess;
+}
+
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes * /*attributes*/, void (* /*kernel*/)())
+{
+    return is_too_old("card") ? cudaErrorNoKernelImageForDevice : cudaSuccess;
+}
+
+// These two are the driver's.
+extern "C" int cuDeviceGet(int *device, int ordinal)
+{
+    *device = ordinal;
+    return 0;
+}
+
+extern "C" int cuDevicePrimaryCtxGetState(int device, unsigned * /*flags*/, int *is_active)
+{
+    *is_active = device != 0 || is_gpu_0_open;
+    return 0;
+}
+
 cudaError_t cudaGetDeviceCount(int *count)
 {
+    if (is_too_old("driver"))
+        return cudaErrorInsufficientDriver;
     *count = device_count();
     return *count > 0 ? cudaSuccess : cudaErrorNoDevice;
 }
@@ -88,18 +153,19 @@ cudaError_t cudaSetDevice(int device)
     if (device < 0 || device >= device_count())
         return cudaErrorInvalidDevice;
     current_device = device;
+    is_gpu_0_open |= device == 0;
     return cudaSuccess;
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int /*device*/)
 {
-    *properties = {"emulated", memory_size()};
+    *properties = {"emulated", memory_size(), 7, 5};
     return cudaSuccess;
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned /*flags*/)
 {
-    *stream = new CUstream_st{current_device, {}};
+    *stream = new CUstream_st{current_device, {}, nullptr};
     return cudaSuccess;
 }
 
@@ -113,6 +179,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream)
 cudaError_t cudaStreamSynchronize(cudaStream_t stream)
 {
     const std::lock_guard<std::mutex> lock(one_at_a_time);
+    forbid_in_capture();
     if (stream->queue.empty())
         return cudaSuccess;
     counts().waits++;
@@ -124,9 +191,73 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream)
     return cudaSuccess;
 }
 
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/)
+{
+    forbid_in_capture();
+    is_capturing = true;
+    stream->capture = new CUgraph_st;
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph)
+{
+    is_capturing = false;
+    *graph = std::exchange(stream->capture, nullptr);
+    return *graph ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *ready, cudaGraph_t graph,
+                                          unsigned long long /*flags*/)
+{
+    *ready = new CUgraphExec_st{graph->work};
+    return cudaSuccess;
+}
+
+cudaError_t cudaGraphLaunch(cudaGraphExec_t ready, cudaStream_t stream)
+{
+    enqueue(stream, [all = ready->work] {
+        counts().graphs++;
+        counts().launches_in_graphs += all.size();
+        for (const auto &work : all)
+            work();
+    });
+    return cudaSuccess;
+}
+
+cudaError_t cudaGraphDestroy(cudaGraph_t graph)
+{
+    delete graph;
+    return cudaSuccess;
+}
+
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t ready)
+{
+    delete ready;
+    return cudaSuccess;
+}
+
+cudaError_t cudaMallocHost(void **memory, size_t bytes)
+{
+    const std::lock_guard<std::mutex> lock(one_at_a_time);
+    forbid_in_capture();
+    counts().allocations++;
+    *memory = std::malloc(bytes);
+    pinned[static_cast<char *>(*memory)] = bytes;
+    return cudaSuccess;
+}
+
+cudaError_t cudaFreeHost(void *memory)
+{
+    const std::lock_guard<std::mutex> lock(one_at_a_time);
+    pinned.erase(static_cast<char *>(memory));
+    std::free(memory);
+    return cudaSuccess;
+}
+
 cudaError_t cudaMalloc(void **memory, size_t bytes)
 {
     const std::lock_guard<std::mutex> lock(one_at_a_time);
+    forbid_in_capture();
     counts().allocations++;
     *memory = allocate(bytes);
     return *memory ? cudaSuccess : cudaErrorMemoryAllocation;
@@ -152,21 +283,14 @@ cudaError_t cudaMemsetAsync(void *memory, int value, size_t bytes, cudaStream_t 
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream)
 {
-    if (is_device_address(kind == cudaMemcpyHostToDevice ? from : to))
-        return cudaErrorInvalidValue;
-    if (kind == cudaMemcpyDeviceToHost) {
-        enqueue(stream, [=] {
-            counts().bytes_down += bytes;
-            require_on_device(from, bytes);
-            std::memcpy(to, from, bytes);
-        });
-        return cudaSuccess;
-    }
-    const char *host = static_cast<const char *>(from);
-    enqueue(stream, [to, copy = std::vector<char>(host, host + bytes)] {
-        counts().bytes_up += copy.size();
-        require_on_device(to, copy.size());
-        std::memcpy(to, copy.data(), copy.size());
+    forbid_in_capture();
+    enqueue(stream, [=] {
+        (kind == cudaMemcpyHostToDevice ? require_pinned : require_on_device)(from, bytes);
+        (kind == cudaMemcpyDeviceToHost ? require_pinned : require_on_device)(to, bytes);
+        counts().bytes_up += kind == cudaMemcpyHostToDevice ? bytes : 0;
+        counts().bytes_down += kind == cudaMemcpyDeviceToHost ? bytes : 0;
+        counts().launches += kind == cudaMemcpyDeviceToDevice;
+        std::memcpy(to, from, bytes);
     });
     return cudaSuccess;
 }

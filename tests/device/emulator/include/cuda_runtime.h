@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <tuple>
 
+#define CUDART_VERSION 99000 // no real cuBLAS has this number, so the search goes on to ours
+
 // NOLINTBEGIN(bugprone-reserved-identifier): CUDA's own names
 #define __global__
 #define __device__
@@ -14,10 +16,11 @@
 #define __forceinline__ inline __attribute__((always_inline))
 #define __launch_bounds__(...)
 
-double __shfl_down_sync(unsigned mask, double value, unsigned distance);
-inline float __shfl_down_sync(unsigned mask, float value, unsigned distance)
+double __shfl_xor_sync(unsigned mask, double value, int bits);
+template <typename Number> // a double holds any float or int exactly
+Number __shfl_xor_sync(unsigned mask, Number value, int bits)
 {
-    return static_cast<float>(__shfl_down_sync(mask, static_cast<double>(value), distance));
+    return static_cast<Number>(__shfl_xor_sync(mask, static_cast<double>(value), bits));
 }
 // NOLINTEND(bugprone-reserved-identifier)
 
@@ -40,17 +43,32 @@ enum cudaError_t {
     cudaErrorInvalidConfiguration,
     cudaErrorNoDevice,
     cudaErrorInvalidDevice,
-    cudaErrorLaunchFailure
+    cudaErrorLaunchFailure,
+    cudaErrorInsufficientDriver,
+    cudaErrorInvalidDeviceFunction,
+    cudaErrorNoKernelImageForDevice
 };
-enum cudaMemcpyKind { cudaMemcpyHostToDevice = 1, cudaMemcpyDeviceToHost = 2 };
+enum cudaMemcpyKind {
+    cudaMemcpyHostToDevice = 1,
+    cudaMemcpyDeviceToHost,
+    cudaMemcpyDeviceToDevice
+};
+enum cudaStreamCaptureMode { cudaStreamCaptureModeThreadLocal = 1 };
 enum { cudaStreamNonBlocking = 1 };
 
 struct CUstream_st;
 using cudaStream_t = CUstream_st *;
+struct CUgraph_st;
+using cudaGraph_t = CUgraph_st *;
+struct CUgraphExec_st;
+using cudaGraphExec_t = CUgraphExec_st *;
+struct cudaFuncAttributes {
+};
 
 struct cudaDeviceProp {
     char name[256];
     size_t totalGlobalMem;
+    int major, minor;
 };
 
 struct cudaLaunchConfig_t {
@@ -60,6 +78,8 @@ struct cudaLaunchConfig_t {
 
 const char *cudaGetErrorString(cudaError_t error);
 cudaError_t cudaGetLastError();
+cudaError_t cudaDriverGetVersion(int *version);
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, void (*kernel)());
 cudaError_t cudaGetDeviceCount(int *count);
 cudaError_t cudaGetDevice(int *device);
 cudaError_t cudaSetDevice(int device);
@@ -67,6 +87,15 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device);
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode);
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph);
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *ready, cudaGraph_t graph,
+                                          unsigned long long flags);
+cudaError_t cudaGraphLaunch(cudaGraphExec_t ready, cudaStream_t stream);
+cudaError_t cudaGraphDestroy(cudaGraph_t graph);
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t ready);
+cudaError_t cudaMallocHost(void **memory, size_t bytes);
+cudaError_t cudaFreeHost(void *memory);
 cudaError_t cudaMalloc(void **memory, size_t bytes);
 cudaError_t cudaFree(void *memory);
 cudaError_t cudaMemsetAsync(void *memory, int value, size_t bytes, cudaStream_t stream);
