@@ -104,6 +104,7 @@ bool PairMlip::evaluate(Potential &potential, const mlip_result &result, double 
 
 bool PairMlip::find_forces(mlip_result result, double *grades, double factor)
 {
+    check_swapped_types();
     atom_force.resize(3 * (size_t{1} + atom->nlocal + atom->nghost));
     result.force = result.virial ? atom_force.data() : nullptr;
     if (!evaluate(committee[0], result, grades))
@@ -177,7 +178,6 @@ void PairMlip::compute(int eflag, int vflag)
     if (!has_started)
         check_run();
     update_pairs();
-    check_swapped_types();
     // A spare row keeps each array real on a rank with no atoms, which must make the same calls.
     const size_t rows = atom->nlocal + 1;
     const auto room = [](std::vector<double> &array, bool is_wanted, size_t size) {

@@ -112,11 +112,15 @@ if(TARGET mlipplugin AND LAMMPS_EXECUTABLE AND LAMMPS_MPI)
       FAIL_REGULAR_EXPRESSION " 0 test.s. run")
   endfunction()
 
-  foreach(name lammps pair_style heat_and_uncertainty watch as_usual)
+  foreach(name lammps pair_style heat_and_uncertainty watch as_usual resident)
     mlip_test_program(lammps ${name})
     target_link_libraries(test_${name} PRIVATE lammps-harness)
-    if(NOT MLIP_SANITIZE)
+    if(NOT MLIP_SANITIZE AND NOT name STREQUAL resident)
       mlip_lammps_test(${name} ${name})
+    endif()
+    if(TARGET mlipkkplugin)
+      mlip_lammps_test(${name}-kk ${name} MLIP_TEST_KK_PLUGIN=$<TARGET_FILE:mlipkkplugin>
+        "MLIP_TEST_LMP_FLAGS=-k on -sf kk -pk kokkos comm device")
     endif()
   endforeach()
   # The brief cases. LAMMPS is not instrumented and does not free all, so ASan is loaded first and

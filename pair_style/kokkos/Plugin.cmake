@@ -40,6 +40,8 @@ if(back_ends MATCHES CUDA)
   set_target_properties(mlipkkplugin PROPERTIES CUDA_ARCHITECTURES ${card})
   target_compile_options(mlipkkplugin PRIVATE --extended-lambda --expt-relaxed-constexpr)
 endif()
+# GCC 12 mistakes Kokkos's counts of references for this fault.
+target_compile_options(mlipkkplugin PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-use-after-free>)
 if(back_ends MATCHES OPENMP)
   target_compile_options(mlipkkplugin PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>-fopenmp)
 endif()

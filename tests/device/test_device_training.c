@@ -49,8 +49,38 @@ static void twenty_steps_give_the_weights_of_the_cpu(void **state)
     compare_with_the_cpu("", 1e-7);
 }
 
+static const char *choices_on(const char *device, const char *length)
+{
+    const char *trainer = getenv("MLIP_TEST_TRAINER");
+    return run("rm -rf run; '%s' --train many.xyz --out run --device %s --set model.channels=1 "
+               "--set "
+               "model.max_l=0 --set model.cutoff=2.5 %s 2>&1 | sed '/^loss/q'",
+               trainer ? trainer : "mlip-train", device, length)
+        ->out;
+}
+
+/* Each run ends at its next words, which find no reader. */
+static void a_device_gets_larger_batches_if_the_run_has_steps_to_spare(void **state)
+{
+    (void)state;
+    const char *device = test_options(NULL, 0).device;
+    write_morse_frames("many.xyz", 1400, 1, WITH_FORCES);
+    const char *said = choices_on("cpu", "--max-time 1s");
+    assert_contains(said, "at most 0.04,");
+    assert_contains(said, "batches of about 64 atoms");
+    said = choices_on(device, "--max-time 1s");
+    assert_contains(said, "at most 0.08,");
+    assert_contains(said, "batches of about 512 atoms");
+    assert_null(strstr(said, "to be busy"));
+    said = choices_on(device, "--epochs 1");
+    assert_contains(said, "batches of about 64 atoms");
+    assert_contains(said, "to be busy");
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(twenty_steps_give_the_weights_of_the_cpu)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(twenty_steps_give_the_weights_of_the_cpu),
+        cmocka_unit_test(a_device_gets_larger_batches_if_the_run_has_steps_to_spare)};
     return cmocka_run_group_tests(tests, NULL, NULL) > 0;
 }

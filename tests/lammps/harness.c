@@ -36,11 +36,13 @@ const program_run *run_lammps(int ranks, const char *format, ...)
     const file_path partitions =
         strstr(script, "\nneb ") ? path_from("-partition 4x%d -plog none -pscreen none", ranks / 4)
                                  : (file_path){0};
-    return run("timeout 600 " MPIEXEC
-               " -n %d %s -in in.lammps -log lammps.txt -var device %s -var plugin '%s' %s %s 2>&1",
+    const char *kk = getenv("MLIP_TEST_KK_PLUGIN");
+    const file_path load_kk = kk ? path_from("plugin load %s", kk) : path_from(" ");
+    return run("timeout 600 " MPIEXEC " -n %d %s -in in.lammps -log lammps.txt -var device %s -var "
+               "plugin '%s' -var load_kk '%s' %s %s 2>&1",
                ranks, setting("MLIP_TEST_LMP", "lmp"), test_options(NULL, 0).device,
-               setting("MLIP_TEST_PLUGIN", PLUGIN), setting("MLIP_TEST_LMP_FLAGS", ""),
-               partitions.text);
+               setting("MLIP_TEST_PLUGIN", PLUGIN), load_kk.text,
+               setting("MLIP_TEST_LMP_FLAGS", ""), partitions.text);
 }
 
 void read_numbers(const char *path, int skipped_lines, double *values, size_t count)

@@ -4,7 +4,7 @@
 
 #include "support/files.h"
 
-#define LOAD "plugin load ${plugin}\n"
+#define LOAD "plugin load ${plugin}\n${load_kk}\n"
 #define READ "atom_modify map array\nread_data in.data\nmass * 20\n"
 #define STYLE "pair_style mlip model.bin precision double device ${device}\n"
 #define COEFF "pair_coeff * * H Si O\n" /* not the model's order */

@@ -165,7 +165,7 @@ static void faults_are_lammps_errors(void **state)
         assert_contains(r->out, "ERROR");
         assert_contains(r->out, cases[i][1]);
     }
-    write_text("in.lammps", LOAD USUAL);
+    write_text("in.lammps", "plugin load ${plugin}\n" USUAL);
     const program_run *r = run("LD_PRELOAD=" OTHER_MPI
                                " lmp -in in.lammps -log none -var device cpu -var plugin " PLUGIN);
     assert_contains(expect_status(1, r)->out, "another MPI than this LAMMPS's");

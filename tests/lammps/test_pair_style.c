@@ -250,5 +250,7 @@ int main(void)
         cmocka_unit_test(monte_carlo_trials_see_the_true_change),
         cmocka_unit_test(each_partition_has_its_own_forces),
     };
+    if (getenv("MLIP_TEST_KK_PLUGIN")) /* the KOKKOS package has no minimiser that NEB can use */
+        cmocka_set_skip_filter("each_partition*");
     return run_on_model(tests, LENGTH(tests));
 }

@@ -180,12 +180,19 @@ static double rate_for_soap(const job *j)
     return fmax(0.5 * j->train.n_atoms / j->train.n_edges, least);
 }
 
+/* Eight times the batch has a gradient that bears twice the rate. */
+static double gain_on_device(const job *j)
+{
+    const double least = fmax(batch_for_cpu(j), j->train.n_atoms / j->train.n_frames);
+    return j->is_on_device ? fmin(fmax(cbrt(usual_batch_atoms(j) / least), 1), 2) : 1;
+}
+
 /* The keys' own defaults are those of SOAP, for a new model. */
 static void choose_optimiser_settings(job *j)
 {
     train_options *o = &j->options;
     schedule chosen = o->schedule, *s = &o->schedule;
-    chosen.peak.rate = fmin(rate_for_soap(j), chosen.peak.rate);
+    chosen.peak.rate = fmin(rate_for_soap(j), chosen.peak.rate) * gain_on_device(j);
     /* In n steps, noise alone moves a weight by about rate * sqrt(n), and the weights start near 1.
      */
     chosen.rate_steps = lround(pow(3 / fmax(chosen.peak.rate, 1e-3), 2));
