@@ -54,7 +54,8 @@ static const char *choices_on(const char *device, const char *length)
     const char *trainer = getenv("MLIP_TEST_TRAINER");
     return run("rm -rf run; '%s' --train many.xyz --out run --device %s --set model.channels=1 "
                "--set "
-               "model.max_l=0 --set model.cutoff=2.5 %s 2>&1 | sed '/^loss/q'",
+               "model.hidden_l=0 --set model.max_l=0 --set model.cutoff=2.5 %s 2>&1 | sed "
+               "'/^loss/q'",
                trainer ? trainer : "mlip-train", device, length)
         ->out;
 }
