@@ -48,10 +48,10 @@ class Result(NamedTuple):
     force: float  # meV/angstrom
 
 
-def _file(data: Path, task: Task, stem: str) -> Path:
-    found = sorted((data / task.folder).glob(f"{stem}.xyz*"))
+def frames_file(data: Path, folder: str, stem: str) -> Path:
+    found = sorted((data / folder).glob(f"{stem}.xyz*"))
     if not found:
-        raise SystemExit(f"{data / task.folder} has no {stem}.xyz, packed or not")
+        raise SystemExit(f"{data / folder} has no {stem}.xyz, packed or not")
     return found[0].resolve()
 
 
@@ -61,12 +61,12 @@ def trained(ours: Ours, data: Path, runs: Path, task: Task) -> Path:
     if not (out / "summary.json").exists():
         print(f"training {out}", file=sys.stderr)
         options = ("--preset", task.preset, "--max-time", f"{task.minutes}m")
-        ours.train(_file(data, task, task.train), out, *options, cores=CORES)
+        ours.train(frames_file(data, task.folder, task.train), out, *options, cores=CORES)
     return out
 
 
 def measure(ours: Ours, data: Path, runs: Path, task: Task) -> Result:
-    test = _file(data, task, task.test)
+    test = frames_file(data, task.folder, task.test)
     out = trained(ours, data, runs, task)
     errors = ours.errors(out / "model.bin", test)
     energy, force = (errors[f"{label}_{task.metric}"] for label in ("energy", "force"))
@@ -135,10 +135,10 @@ def mace_curve(ours: Result, data: Path, runs: Path, environments: Path) -> list
     if not kept.exists():
         trainer = python_for("mace", environments).with_name("mace_run_train")
         folder.mkdir(parents=True, exist_ok=True)
-        files = [
-            f"--{role}_file={_with_reference_keys(_file(data, task, stem), folder / f'{role}.xyz')}"
-            for role, stem in (("train", task.train), ("valid", task.test))
-        ]
+        files = []
+        for role, stem in (("train", task.train), ("valid", task.test)):
+            source = frames_file(data, task.folder, stem)
+            files.append(f"--{role}_file={_with_reference_keys(source, folder / f'{role}.xyz')}")
         curve = list(_run_mace([trainer, *files, *_mace_options(ours.shape)], folder, task.minutes))
         if not curve:
             raise CannotRunError(f"it finished no epoch; see {folder / 'log'}")

@@ -45,6 +45,12 @@ class Ours:
     def __init__(self, build: Path, folder: Path) -> None:
         self.build, self.folder = build.resolve(), folder
 
+    @property
+    def lammps_source(self) -> Path:
+        """The top of the tree that the plugin was built against."""
+        cache = (self.build / "CMakeCache.txt").read_text()
+        return Path(re.findall(r"^LAMMPS_SOURCE_DIR:PATH=(.*?)(?:/src)?$", cache, re.M)[0])
+
     def _run(self, command: list[Any], cores: int = 1) -> str:
         words = on_cores(cores, command)
         done = subprocess.run(words, cwd=self.folder, capture_output=True, text=True, check=False)

@@ -1,6 +1,5 @@
 """Recoils of 1 keV in copper, under one of our potentials and under an EAM joined to ZBL."""
 
-import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,9 +46,8 @@ def _measure(ours: Ours, title: str, **potential: str) -> Recoil:
 
 
 def compare(ours: Ours, model: Path) -> list[Recoil]:
-    cache = (ours.build / "CMakeCache.txt").read_text()
-    lammps = Path(re.findall(r"^LAMMPS_SOURCE_DIR:PATH=(.*?)(?:/src)?$", cache, re.M)[0])
-    eam = _joined_to_zbl(lammps / "potentials/Cu_mishin1.eam.alloy", ours.folder / "joined.eam")
+    source = ours.lammps_source / "potentials/Cu_mishin1.eam.alloy"
+    eam = _joined_to_zbl(source, ours.folder / "joined.eam")
     return [
         _measure(ours, "Mishin's EAM, joined to ZBL", style="eam/alloy", coefficients=f"{eam} Cu"),
         _measure(ours, f"`{model.name}`", style=f"mlip {model}", coefficients="Cu"),

@@ -8,7 +8,9 @@ import matplotlib
 from accuracy import Result
 from beyond import Findings
 from contests import TRAINING, Contest
+from cost import Point
 from limits import Limit
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 from recoil import Recoil
@@ -86,6 +88,15 @@ def recoil_table(recoils: list[Recoil]) -> str:
     return _table("Potential | Mean range, Å | Largest error of the energy", rows)
 
 
+def cost_table(points: list[Point]) -> str:
+    def cells(p: Point) -> tuple[str, ...]:
+        better = ", ".join(other.entry.name for other in points if other.beats(p))
+        return p.element, p.entry.name, _number(p.force), _number(p.us_per_atom), better
+
+    head = "Data | Potential | Force RMSE, meV/Å | µs per atom | Both cheaper and more accurate"
+    return _table(head, map(cells, points))
+
+
 def _markers(name: str) -> tuple[str, str]:
     return f"<!-- bench/run.py {name} -->\n", "<!-- end -->\n"
 
@@ -122,6 +133,24 @@ def plot(contests: list[Contest], path: Path) -> None:
     _save(figure, path)
 
 
+def plot_cost(points: list[Point], path: Path) -> None:
+    elements = list(dict.fromkeys(p.element for p in points))
+    figure = Figure(figsize=(7.5, 3.4), layout="constrained")
+    figure.suptitle("Error against cost, in LAMMPS on one CPU core")
+    for axes, element in zip(
+        figure.subplots(1, len(elements), squeeze=False)[0], elements, strict=True
+    ):
+        for family in dict.fromkeys(p.entry.family for p in points):
+            own = [p for p in points if (p.element, p.entry.family) == (element, family)]
+            axes.loglog(
+                [p.us_per_atom for p in own], [p.force for p in own], marker="o", label=family
+            )
+        axes.set(title=element, xlabel="µs per atom and step", ylabel="test force RMSE, meV/Å")
+        _label_plainly(axes)
+    figure.axes[0].legend(frameon=False)
+    _save(figure, path)
+
+
 def plot_learning(title: str, curves: dict[str, list[list[float]]], path: Path) -> None:
     """Each curve has pairs of minutes and force RMSE."""
     figure = Figure(figsize=(7.5, 3.6), layout="constrained")
@@ -129,14 +158,19 @@ def plot_learning(title: str, curves: dict[str, list[list[float]]], path: Path) 
     axes = figure.subplots()
     for label, curve in curves.items():
         axes.loglog(*zip(*curve, strict=True), marker="o", label=label)
+    _label_plainly(axes)
+    axes.set(xlabel="minutes of training", ylabel="test force RMSE, meV/Å")
+    axes.legend(frameon=False)
+    _save(figure, path)
+
+
+def _label_plainly(axes: Axes) -> None:
+    """Both of its axes are logarithmic."""
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axis.set_major_formatter("{x:g}")
         axis.set_minor_formatter("")
-    axes.set(xlabel="minutes of training", ylabel="test force RMSE, meV/Å")
-    axes.legend(frameon=False)
     axes.spines[["top", "right"]].set_visible(False)
-    _save(figure, path)
 
 
 def _save(figure: Figure, path: Path) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 import accuracy
 import beyond
 import contests
+import cost
 import limits
 import recoil
 import report
@@ -75,12 +76,18 @@ def _beyond(ours: Ours, options: argparse.Namespace) -> str:
     return report.beyond_table(rows)
 
 
+def _cost(ours: Ours, options: argparse.Namespace) -> str:
+    points = list(cost.measure(ours, options.data, options.runs, options.environments / "lammps"))
+    report.plot_cost(points, options.page.with_name("cost.svg"))
+    return report.cost_table(points)
+
+
 def _recoil(ours: Ours, _: argparse.Namespace) -> str:
     return report.recoil_table(recoil.compare(ours, ROOT / "potentials/Cu.bin"))
 
 
 TIMINGS = {"rivals": _rivals, "limits": _limits, "scaling": _scaling}
-TABLES = TIMINGS | {"accuracy": _accuracy, "beyond": _beyond, "recoil": _recoil}
+TABLES = TIMINGS | {"accuracy": _accuracy, "beyond": _beyond, "recoil": _recoil, "cost": _cost}
 
 
 def _options() -> argparse.Namespace:
@@ -88,15 +95,15 @@ def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--tables", nargs="+", choices=TABLES, default=list(TIMINGS), help="default: the timings")
-    add("--data", type=Path, help="for accuracy and beyond: a folder with one folder for each set")
+    add("--data", type=Path, help="for the fits: a folder with one folder for each set")
     add("--runs", type=Path, default=ROOT / "build/accuracy", help="where its runs are kept")
     add("--packages", nargs="+", choices=packages, default=packages, help="the rivals to time")
     add("--build", type=Path, default=ROOT / "build", help="with the plugin and bin/lmp")
     add("--page", type=Path, default=ROOT / "docs/performance.md", help="or a copy of it")
     add("--environments", type=Path, default=CACHE / "rivals", help="where rivals are installed")
     options = parser.parse_args()
-    if {"accuracy", "beyond"} & set(options.tables) and not options.data:
-        parser.error("the tables 'accuracy' and 'beyond' need --data")
+    if {"accuracy", "beyond", "cost"} & set(options.tables) and not options.data:
+        parser.error("the tables 'accuracy', 'beyond' and 'cost' need --data")
     for program in ("mlip", "mlip-train", "lmp"):
         if not (options.build / "bin" / program).exists():
             parser.error(f"{options.build} has no bin/{program}; run examples/quickstart.sh first")

@@ -34,7 +34,7 @@ class Estimate:
 
 
 def _dynamics(ours: Ours, preset: str, repeats: int) -> Estimate:
-    """One periodic rank has the same ghosts as one among many, and packs them too."""
+    """One periodic rank has the same ghosts as one among many."""
     atoms = systems.crystal(repeats)
     model, frame = ours.preset(preset), ours.frame(atoms)
     profile = ours.bench(model, frame, "--profile")["profile"]

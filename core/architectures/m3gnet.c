@@ -122,7 +122,7 @@ static mlip_tensor of_length(mlip_builder *b, const mlip_settings *s, const char
 /* The bias stays out of the table, which has to end at zero. */
 static mlip_tensor first_edge_state(mlip_builder *b, const mlip_settings *s)
 {
-    const mlip_tensor bias = mlip_dense(b, mlip_ones(b), s->channels, "edge_start_bias");
+    const mlip_tensor bias = mlip_dense(b, mlip_ones(b, 1), s->channels, "edge_start_bias");
     const mlip_tensor on_edges = mlip_gather(b, (mlip_tensor){0}, 1, bias);
     return mlip_activate(b, mlip_add(b, on_edges, of_length(b, s, "edge_start", 1)), MLIP_SILU, 1);
 }

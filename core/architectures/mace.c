@@ -15,7 +15,7 @@ static mlip_tensor over_density(mlip_builder *b, const mlip_settings *s, mlip_te
     const mlip_tensor each =
         mlip_activate(b, mlip_dense(b, basis, 1, "density"), MLIP_TANH_OF_SQUARE, 1);
     const mlip_tensor density =
-        mlip_convolve(b, mlip_send(b, mlip_ones(b)),
+        mlip_convolve(b, mlip_send(b, mlip_ones(b, 1)),
                       (mlip_convolve_options){.target = mlip_only(1, 0),
                                               .radial = mlip_tabulate(b, faded(b, s, each))});
     const mlip_tensor factor = mlip_activate(b, density, MLIP_INVERSE_OF_1_PLUS, 1);
@@ -29,16 +29,13 @@ static mlip_tensor interaction(mlip_builder *b, const mlip_settings *s, mlip_ten
                                mlip_tensor basis, mlip_irreps target)
 {
     const mlip_irreps hidden = mlip_natural(s->channels, s->hidden_l);
-    const mlip_tensor sent =
-        mlip_send(b, mlip_linear(b, h, (mlip_linear_options){.name = "up", .irreps = hidden}));
-    const mlip_tensor messages = mlip_convolve(
-        b, sent,
+    const mlip_tensor up = mlip_linear(b, h, (mlip_linear_options){.name = "up", .irreps = hidden});
+    const mlip_tensor a = mlip_mixed_messages(
+        b, up,
         (mlip_convolve_options){.max_l = s->max_l,
                                 .target = target,
                                 .radial = faded(b, s, mlip_radial_network(b, s, basis)),
-                                .name = "radial_out"});
-    const mlip_tensor a = mlip_linear(
-        b, messages,
+                                .name = "radial_out"},
         (mlip_linear_options){.name = "mix", .irreps = target, .divisor = s->message_norm});
     return s->density ? over_density(b, s, a, basis) : a;
 }

@@ -13,6 +13,7 @@ void mlip_declare_tables(mlip_builder *b, const mlip_settings *s, double kink)
     b->program->tables =
         (mlip_table_layout){.grid = {.start = s->table_start,
                                      .step = range / s->table_intervals,
+                                     .rate = s->table_intervals / range,
                                      .kink = has_two_sides ? kink : INFINITY,
                                      .is_logarithmic = is_logarithmic,
                                      .intervals = s->table_intervals,

@@ -52,11 +52,37 @@ KERNEL_INLINE void gemm_columns(const mlip_gemm *p, int column, const int lanes)
         gemm_patch(p, row, column, 1, lanes);
 }
 
+/* The rows of a wide B fall into few sets of the first-level cache, and push one another out. So a
+ * panel of it that many patches will read is copied, a part of its depth at a time. */
+static void gemm_packed_columns(const mlip_gemm *p, int column)
+{
+    enum { WIDTH = PATCH_LANES * LANES, DEPTH = 24 * 1024 / (WIDTH * sizeof(real)) };
+    lane panel[DEPTH][PATCH_LANES];
+    const int64_t n_parts = (p->k + DEPTH - 1) / DEPTH, depth = (p->k + n_parts - 1) / n_parts;
+    for (int64_t first = 0; first < p->k; first += depth) {
+        mlip_gemm part = *p;
+        part.k = p->k - first < depth ? p->k - first : depth;
+        for (int64_t k = 0; k < part.k; k++)
+            __builtin_memcpy(panel[k], (const real *)p->b + (first + k) * p->ldb + column,
+                             sizeof *panel);
+        part.a = (const real *)p->a + first * (p->transpose_a ? p->lda : 1);
+        part.b = panel;
+        part.ldb = WIDTH;
+        part.c = (real *)p->c + column;
+        part.adds |= first > 0;
+        gemm_columns(&part, 0, PATCH_LANES);
+    }
+}
+
 static void gemm(const mlip_gemm *p)
 {
+    const bool packs = p->m >= 4 * PATCH_ROWS && p->k * p->ldb * sizeof(real) > 32 * 1024;
     int column = 0;
     for (; column + PATCH_LANES * LANES <= p->n; column += PATCH_LANES * LANES)
-        gemm_columns(p, column, PATCH_LANES);
+        if (packs)
+            gemm_packed_columns(p, column);
+        else
+            gemm_columns(p, column, PATCH_LANES);
     if (PATCH_LANES > 2 && column + 2 * LANES <= p->n) {
         gemm_columns(p, column, 2);
         column += 2 * LANES;

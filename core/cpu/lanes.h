@@ -18,6 +18,10 @@
 #define UNROLL _Pragma("GCC unroll 64")
 #endif
 
+/* Before a short loop over numbers of one edge, which a CPU takes in a vector. */
+#define SIDE_BY_SIDE _Pragma("GCC unroll 1")
+#define CONSTANT static const /* a kernel's own table */
+
 typedef MLIP_REAL real;
 typedef real lane __attribute__((vector_size(MLIP_VECTOR_BYTES)));
 enum { LANES = MLIP_VECTOR_BYTES / sizeof(real) };
@@ -117,32 +121,67 @@ KERNEL_INLINE lane lane_exp_minus(lane x, const int offset)
     return power * rest + (power - (real)offset);
 }
 
-/* The sums of neighbouring entries of a, then of b. GCC finds the shuffles only if told. */
-KERNEL_INLINE lane pair_sums(lane a, lane b)
+/* Entry i is b's if i has the bit `of_b`, and otherwise a's; either way the one at i ^ flip. GCC
+ * finds the shuffles only if told. */
+KERNEL_INLINE lane shuffled(lane a, lane b, const int of_b, const int flip)
 {
+#if defined(__GNUC__) && !defined(__clang__)
     lane_bits index = (lane_bits)lane_fill(0);
     UNROLL
     for (int i = 0; i < LANES; i++)
-        index[i] = 2 * i;
-#if defined(__GNUC__) && !defined(__clang__)
-    return __builtin_shuffle(a, b, index) + __builtin_shuffle(a, b, index + 1);
+        index[i] = i;
+    return __builtin_shuffle(a, b, (((index & of_b) != 0) & LANES) + (index ^ flip));
 #else
-    lane even = a, odd = b;
+    lane x = a;
     UNROLL
-    for (int i = 0; i < LANES; i++) {
-        even[i] = (index[i] < LANES ? a : b)[index[i] % LANES];
-        odd[i] = (index[i] < LANES ? a : b)[index[i] % LANES + 1];
-    }
-    return even + odd;
+    for (int i = 0; i < LANES; i++)
+        x[i] = (i & of_b ? b : a)[i ^ flip];
+    return x;
 #endif
+}
+
+/* Sums the entries that differ in one bit of their index: a's where it is clear, and b's where it
+ * is set. AVX2 has cheap blends, and no shuffle of two whole registers. */
+KERNEL_INLINE lane pair_sums(lane a, lane b, const int bit)
+{
+    const lane crossed = shuffled(b, a, bit, 0);
+    return shuffled(a, b, bit, 0) + (MLIP_VECTOR_BYTES == 64 ? shuffled(a, b, bit, bit)
+                                                             : shuffled(crossed, crossed, 0, bit));
 }
 
 KERNEL_INLINE void lane_sum_into(real *target, lane x)
 {
     UNROLL
-    for (int count = LANES; count > 1; count /= 2)
-        x = pair_sums(x, x);
+    for (int half = LANES / 2; half > 0; half /= 2)
+        x += shuffled(x, x, 0, half);
     *target += x[0];
+}
+
+KERNEL_INLINE lane unaligned_lane(const real *at)
+{
+    lane x;
+    __builtin_memcpy(&x, at, sizeof x);
+    return x;
+}
+
+/* The scalar products of three rows of sixteen numbers with one. */
+KERNEL_INLINE void three_products(real rows[3][16], const real *with, real sum[3])
+{
+    lane x[3] = {0};
+    UNROLL
+    for (int i = 0; i < 3 * 16; i += LANES)
+        x[i / 16] += unaligned_lane(&rows[i / 16][i % 16]) * lane_load(with + i % 16);
+    if (LANES < 4) {
+        for (int i = 0; i < 3; i++)
+            sum[i] = x[i][0] + x[i][1];
+        return;
+    }
+    lane all = pair_sums(pair_sums(x[0], x[1], 1), x[2] + shuffled(x[2], x[2], 0, 1), 2 % LANES);
+    UNROLL
+    for (int bit = 4; bit < LANES; bit *= 2)
+        all += shuffled(all, all, 0, bit);
+    for (int i = 0; i < 3; i++)
+        sum[i] = all[i % LANES];
 }
 
 KERNEL_INLINE void lane_accumulate(real *at, lane x)
@@ -242,9 +281,12 @@ KERNEL_INLINE lane sums_of(const lane *lanes)
     for (int i = 0; i < LANES; i++)
         x[i] = lanes[i];
     UNROLL
-    for (int i = 0; i < LANES - 1; i++) /* each sum goes where the queue has room */
-        x[i] = pair_sums(x[2 * i % LANES], x[(2 * i + 1) % LANES]);
-    return x[LANES - 2];
+    for (int step = 0; step < __builtin_ctz(LANES); step++) {
+        UNROLL
+        for (int i = 0; i < LANES; i += 2 << step)
+            x[i] = pair_sums(x[i], x[i + (1 << step)], 1 << step);
+    }
+    return x[0];
 }
 
 KERNEL_INLINE void lane_sums_end(lane_sums *sums)

@@ -1,5 +1,7 @@
 /* Runs a kernel over its rows, on the calling thread. */
 #include "cpu/lanes.h"
+
+#include "cpu/by_knots.h"
 #include "cpu/variants.h"
 #include "kernels/kernels.h"
 
@@ -75,10 +77,25 @@ static void convolve_by_slices(const mlip_launch *launch)
                                 : convolve_backward_on_rows)(args, row, row + 1, c, c + SLICE);
 }
 
+/* Returns the first row that is left to do. One atom that does not suit the way by knots speaks for
+ * the rest of its tile. */
+static int64_t start_by_knots(const mlip_launch *launch)
+{
+    const mlip_op_args *args = launch->args;
+    int64_t row = launch->first;
+    if (is_convolution(launch->kernel) && args->op->reads_elements)
+        while (row < launch->first + launch->count && convolve_by_knots(args, launch->kernel, row))
+            row++;
+    return row;
+}
+
 mlip_cpu_launcher MLIP_ENTRY;
 
-void MLIP_ENTRY(const mlip_launch *launch)
+void MLIP_ENTRY(const mlip_launch *whole)
 {
+    mlip_launch rest = *whole, *launch = &rest;
+    rest.first = start_by_knots(whole);
+    rest.count -= rest.first - whole->first;
     const bool convolves = launch->kernel == MLIP_KERNEL_convolve_forward ||
                            launch->kernel == MLIP_KERNEL_convolve_backward;
     if (convolves && !MLIP_DUAL && ((const mlip_op_args *)launch->args)->has_many_tables) {

@@ -139,7 +139,7 @@ static void launch_op(const mlip_tile *tile, const mlip_step *step)
     const mlip_graph_args *graph = &engine->graph.args;
     mlip_op_args args = {
         .op = (const mlip_op *)engine->weights.op.data + index,
-        .element = graph->element,
+        .element = mlip_segment_is_fixed(tile->segment) ? NULL : graph->element,
         .weight = weights_in(tile, &engine->weights.value, op),
         .weight_gradient = gradient_of(tile, op),
         .is_live = engine->tables.live_rows,

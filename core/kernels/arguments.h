@@ -50,7 +50,7 @@ typedef struct {
     const mlip_op *op;
     mlip_view in[MLIP_MAX_BLOCKS], in_adjoint[MLIP_MAX_BLOCKS];
     mlip_view out[MLIP_MAX_BLOCKS]; /* backward: the outputs' adjoints */
-    const int32_t *element;         /* [atoms and ghosts] */
+    const int32_t *element;         /* [atoms and ghosts]; NULL in a fixed segment */
 
     /* Its parameter, or the table that it reads: [column / lanes][table_rows][lanes]. A record
      * reads the grade's matrices: [element][n_features + 1][feature_width]. */
@@ -121,6 +121,7 @@ typedef struct {
  * elements, and two for either side of a kink. All tables lie in one, and only the rows in use. */
 typedef struct {
     double start, step; /* the step is in the logarithm of the length, if is_logarithmic */
+    double rate;        /* 1 / step */
     double kink;        /* a longer edge takes the second of two tables; infinite if there is one */
     bool is_logarithmic;
     int32_t intervals, n_sides, n_elements;

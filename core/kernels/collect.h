@@ -7,9 +7,11 @@
 
 KERNEL_INLINE void collect_forces(const mlip_graph_args *a, atom_share share, double *frame_virial)
 {
+    /* Two loops halve the chain of results that wait for one another. */
+    FOR_EDGES (k, a, share)
+        sum_harmonic_adjoints((const edge *)a->edge + k, ((edge_adjoints *)a->edge_adjoint)[k].of);
     double force[3] = {0, 0, 0}, virial[6] = {0, 0, 0, 0, 0, 0};
-    FOR_EDGES(k, a, share)
-    {
+    FOR_EDGES (k, a, share) {
         const edge *e = (const edge *)a->edge + k;
         real gradient[3];
         edge_gradient(e, ((const edge_adjoints *)a->edge_adjoint)[k].of, gradient);

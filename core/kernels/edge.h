@@ -11,8 +11,8 @@ typedef struct __attribute__((aligned(16))) {
     int32_t knot;             /* the row of the first of the four coefficients in reach */
     int32_t padding[sizeof(real) - 3];
     real basis[4], basis_derivative[4]; /* their B-splines at this length, and d/d(length) */
-    real harmonic[MLIP_N_HARMONICS];    /* of the direction; indexed l * l + m */
     real vector[3], length;             /* from the receiver to the sender, angstrom */
+    real harmonic[MLIP_N_HARMONICS];    /* of the direction; indexed l * l + m */
 } edge;
 
 static_assert(sizeof(edge) == MLIP_EDGE_REALS * sizeof(real), "the engine sizes edges by this");
@@ -23,6 +23,6 @@ typedef struct __attribute__((aligned(16))) {
 
 /* Visits the edges of an atom kernel's share, by their numbers. */
 #define FOR_EDGES(k, a, share)                                                                     \
-    FOR_SHARE(k, share, (a)->edges_of[(share).atom].first, (a)->edges_of[(share).atom].count)
+    FOR_SHARE (k, share, (a)->edges_of[(share).atom].first, (a)->edges_of[(share).atom].count)
 
 #endif

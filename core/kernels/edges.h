@@ -15,8 +15,8 @@ KERNEL void check_senders(const mlip_graph_args *a, atom_share share)
 {
     const int64_t first = a->first_pair[share.atom];
     bool has_strays = false;
-    FOR_SHARE(pair, share, first, a->first_pair[share.atom + 1] - first)
-    has_strays |= (uint32_t)a->sender[pair] >= (uint32_t)a->n_senders;
+    FOR_SHARE (pair, share, first, a->first_pair[share.atom + 1] - first)
+        has_strays |= (uint32_t)a->sender[pair] >= (uint32_t)a->n_senders;
     if (has_strays)
         claim(&a->faults->n_strays, 1);
 }
@@ -59,8 +59,7 @@ KERNEL_INLINE int64_t pair_of_edge(const mlip_graph_args *a, int64_t atom, int64
 /* Counts the edges in each interval of the radial tables. One that is near a knot takes both. */
 KERNEL void mark_intervals(const mlip_graph_args *a, atom_share share)
 {
-    FOR_EDGES(k, a, share)
-    {
+    FOR_EDGES (k, a, share) {
         const int64_t pair = pair_of_edge(a, share.atom, k);
         const int32_t own = a->element[share.atom], other = a->element[a->sender[pair]];
         double vector[3], length2;
@@ -81,16 +80,23 @@ KERNEL_INLINE void find_splines(const mlip_graph_args *a, double length, edge *e
     const envelope_point seen = seen_length(&a->wall, own, other, length);
     const grid_place place = place_on_grid(&a->grid, seen.value);
     e->knot = a->grid.row[grid_entry(&a->grid, own, other, seen.value, place.interval)];
-    const real t = place.within > 0 ? (real)place.within : 0, s = 1 - t;
-    const real below = place.within > 0 ? 0 : (real)place.within;
-    const real sixth = (real)(1.0 / 6), half = (real)0.5;
-    const real value[4] = {sixth * s * s * s, sixth * ((3 * t - 6) * t * t + 4),
-                           sixth * ((3 * s - 6) * s * s + 4), sixth * t * t * t};
-    const real derivative[4] = {-half * s * s, half * (3 * t - 4) * t, -half * (3 * s - 4) * s,
-                                half * t * t};
+    /* The four B-splines and their derivatives, by powers of t. */
+    CONSTANT real cubic[4][8] = {{1, 4, 1, 0, -3, 0, 3, 0},
+                                 {-3, 0, 3, 0, 6, -12, 6, 0},
+                                 {3, -6, 3, 0, -3, 9, -9, 3},
+                                 {-1, 3, -3, 1, 0, 0, 0, 0}};
+    CONSTANT real is_derivative[8] = {0, 0, 0, 0, 1, 1, 1, 1};
+    const real within = (real)place.within, t = within > 0 ? within : 0;
+    const real sixth = (real)(1.0 / 6), rate = (real)(place.rate * seen.derivative / 6);
+    real found[8];
+    SIDE_BY_SIDE
+    for (int k = 0; k < 8; k++)
+        found[k] = (((cubic[3][k] * t + cubic[2][k]) * t + cubic[1][k]) * t + cubic[0][k]) *
+                   (is_derivative[k] * rate + (1 - is_derivative[k]) * sixth);
+    UNROLL
     for (int k = 0; k < 4; k++) {
-        e->basis[k] = value[k] + below * derivative[k];
-        e->basis_derivative[k] = derivative[k] * (real)(place.rate * seen.derivative);
+        e->basis[k] = found[k] + (within - t) * sixth * cubic[1][k];
+        e->basis_derivative[k] = found[4 + k];
     }
 }
 
@@ -101,15 +107,15 @@ KERNEL_INLINE void direction_of(const edge *e, real unit[3])
         unit[x] = e->vector[x] * inverse;
 }
 
-KERNEL_INLINE void find_harmonics(edge *e)
+KERNEL_INLINE void store_harmonics(edge *e)
 {
     real unit[3];
-    harmonic h[MLIP_N_HARMONICS];
+    harmonics y;
     direction_of(e, unit);
-    harmonics(unit, h);
-    UNROLL
+    find_harmonics(unit, &y);
+    SIDE_BY_SIDE
     for (int m = 0; m < MLIP_N_HARMONICS; m++)
-        e->harmonic[m] = h[m].value;
+        e->harmonic[m] = y.value[m];
 }
 
 KERNEL_INLINE void form_edge(const mlip_graph_args *a, int64_t atom, int64_t pair, edge *e)
@@ -131,61 +137,59 @@ KERNEL_INLINE void form_edge(const mlip_graph_args *a, int64_t atom, int64_t pai
 /* Also starts the sums that belong to the atom and its edges. */
 KERNEL void form_edges(const mlip_graph_args *a, atom_share share)
 {
-    FOR_EDGES(k, a, share)
-    form_edge(a, share.atom, pair_of_edge(a, share.atom, k), (edge *)a->edge + k);
+    FOR_EDGES (k, a, share)
+        form_edge(a, share.atom, pair_of_edge(a, share.atom, k), (edge *)a->edge + k);
     /* A second loop halves the chain of results that wait for one another. */
-    FOR_EDGES(k, a, share)
-    {
+    FOR_EDGES (k, a, share) {
         const edge_adjoints zeros = {{0}};
-        find_harmonics((edge *)a->edge + k);
+        store_harmonics((edge *)a->edge + k);
         ((edge_adjoints *)a->edge_adjoint)[k] = zeros;
     }
     for (int k = 0; k < MLIP_N_OUTPUTS; k++)
-        FOR_SHARE(m, share, a->output[k].size * share.atom, a->output[k].size)
-    a->output[k].of_atom[m] = 0;
+        FOR_SHARE (m, share, a->output[k].size * share.atom, a->output[k].size)
+            a->output[k].of_atom[m] = 0;
     if (a->blend && a->element[share.atom] >= 0)
         start_blend(a, share);
 }
 
-/* The energy's derivative by the edge's vector, from those by its length and harmonics. */
+/* Puts the harmonics' part of the gradient in the place of their first three adjoints. */
+KERNEL_INLINE void sum_harmonic_adjoints(const edge *e, real *adjoint)
+{
+    real unit[3], angular[3];
+    harmonics y;
+    direction_of(e, unit);
+    find_harmonics(unit, &y);
+    three_products(y.gradient, adjoint, angular); /* the first harmonic has no gradient */
+    for (int x = 0; x < 3; x++)
+        adjoint[1 + x] = angular[x];
+}
+
+/* After that: the energy's derivative by the edge's vector. */
 KERNEL_INLINE void edge_gradient(const edge *e, const real *adjoint, real gradient[3])
 {
-    real unit[3], angular[3] = {0, 0, 0};
-    harmonic h[MLIP_N_HARMONICS];
+    real unit[3];
     direction_of(e, unit);
-    harmonics(unit, h);
-    UNROLL
-    for (int l = 1; l <= MLIP_MAX_L; l++) { /* three short sums do not wait for one another */
-        real part[3] = {(real)-0.0, (real)-0.0, (real)-0.0};
-        UNROLL
-        for (int m = l * l; m < (l + 1) * (l + 1); m++) {
-            part[0] += adjoint[m] * h[m].x;
-            part[1] += adjoint[m] * h[m].y;
-            part[2] += adjoint[m] * h[m].z;
-        }
-        for (int x = 0; x < 3; x++)
-            angular[x] += part[x];
-    }
+    const real *angular = adjoint + 1, inverse = 1 / e->length;
     const real along = angular[0] * unit[0] + angular[1] * unit[1] + angular[2] * unit[2];
-    const real inverse = 1 / e->length;
     for (int x = 0; x < 3; x++)
         gradient[x] = adjoint[0] * unit[x] + (angular[x] - along * unit[x]) * inverse;
 }
 
-/* The transpose of edge_gradient: the tangents of length and harmonics, from that of the vector. */
+/* The transpose of those two: the tangents of length and harmonics, from that of the vector. */
 KERNEL_INLINE void edge_tangent(const edge *e, const real tangent[3], real *tangents)
 {
     real unit[3], angular[3];
-    harmonic h[MLIP_N_HARMONICS];
+    harmonics y;
     direction_of(e, unit);
-    harmonics(unit, h);
+    find_harmonics(unit, &y);
     const real along = tangent[0] * unit[0] + tangent[1] * unit[1] + tangent[2] * unit[2];
     for (int x = 0; x < 3; x++)
         angular[x] = (tangent[x] - along * unit[x]) / e->length;
+    SIDE_BY_SIDE
+    for (int m = 0; m < MLIP_N_HARMONICS; m++)
+        tangents[m] = y.gradient[0][m] * angular[0] + y.gradient[1][m] * angular[1] +
+                      y.gradient[2][m] * angular[2];
     tangents[0] = along;
-    UNROLL
-    for (int m = 1; m < MLIP_N_HARMONICS; m++)
-        tangents[m] = h[m].x * angular[0] + h[m].y * angular[1] + h[m].z * angular[2];
 }
 
 /* Gives each edge's vector the tangent d(loss)/d(its gradient): the transpose of collect_atom. */
@@ -195,8 +199,7 @@ KERNEL void edge_tangents(const mlip_graph_args *a, atom_share share)
     const double *w = a->seeds.virial + 6 * frame_of(a->frame, atom);
     const double strain[3][3] = {
         {w[0], w[3] / 2, w[4] / 2}, {w[3] / 2, w[1], w[5] / 2}, {w[4] / 2, w[5] / 2, w[2]}};
-    FOR_EDGES(k, a, share)
-    {
+    FOR_EDGES (k, a, share) {
         const edge *e = (const edge *)a->edge + k;
         real tangent[3];
         for (int x = 0; x < 3; x++) {

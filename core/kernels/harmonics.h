@@ -1,53 +1,76 @@
-/* Real spherical harmonics to l = 3 as e3nn has them: y is the polar axis, and
- * the sum over m of Y_lm^2 is 2 l + 1. */
+/* Real spherical harmonics to l = 3 as e3nn has them: y is the polar axis, and the sum over m of
+ * Y_lm^2 is 2 l + 1. On the unit sphere each is a scale times three planes, a x + b y + c z + d. So
+ * all sixteen take the same few steps, side by side. */
 #ifndef MLIP_KERNELS_HARMONICS_H
 #define MLIP_KERNELS_HARMONICS_H
 
 #include "kernels/arguments.h"
 
-/* A homogeneous polynomial and its gradient. Callers use one or the other, and the compiler drops
- * the rest. */
+/* The value, and a gradient whose part along the direction means nothing. Callers use one or the
+ * other, and the compiler drops the rest. */
 typedef struct {
-    real value, x, y, z;
-} harmonic;
+    real value[MLIP_N_HARMONICS], gradient[3][MLIP_N_HARMONICS];
+} harmonics;
 
-KERNEL_INLINE harmonic scaled_harmonic(double scale, real value, real x, real y, real z)
+#define R3 ((real)1.7320508075688772)
+#define R5 ((real)2.2360679774997898)
+#define R7 ((real)2.6457513110645907)
+#define R8 ((real)2.8284271247461903)
+
+KERNEL_INLINE void find_harmonics(const real unit[3], harmonics *y)
 {
-    const real s = (real)scale;
-    const harmonic h = {s * value, s * x, s * y, s * z};
-    return h;
+    CONSTANT real scale[MLIP_N_HARMONICS] = {1,
+                                             R3,
+                                             R3,
+                                             R3,
+                                             R3 * R5,
+                                             R3 * R5,
+                                             R5 / 2,
+                                             R3 * R5,
+                                             R3 * R5 / 2,
+                                             R5 * R7 / R8,
+                                             R3 * R5 * R7,
+                                             R3 * R7 / R8,
+                                             R7 / 2,
+                                             R3 * R7 / R8,
+                                             R3 * R5 * R7 / 2,
+                                             R5 * R7 / R8};
+    /* clang-format off */
+    CONSTANT real plane[3][4][MLIP_N_HARMONICS] = {
+    /*  l = 0   l = 1      l = 2               l = 3 */
+        {{0,    1, 0, 0,   1, 1,  0, 0,  0,     1, 1,  1,   0,  0,  0,   0},  /* x */
+         {0,    0, 1, 0,   0, 0,  0, 1,  0,     0, 0,  0,   1,  0,  1,   0},  /* y */
+         {0,    0, 0, 1,   0, 0,  0, 0,  0,     0, 0,  0,   0,  1,  0,   1},  /* z */
+         {1,    0, 0, 0,   0, 0,  1, 0,  1,     0, 0,  0,   0,  0,  0,   0}}, /* 1 */
+        {{0,    0, 0, 0,   0, 0,  0, 0, -1,    -1, 0,  0,   0,  0, -1, -R3},
+         {0,    0, 0, 0,   0, 1, R3, 0,  0,     0, 1, R5,  R5, R5,  0,   0},
+         {0,    0, 0, 0,   1, 0,  0, 1,  1,    R3, 0,  0,   0,  0,  1,   1},
+         {1,    1, 1, 1,   0, 0, -1, 0,  0,     0, 0, -1, -R3, -1,  0,   0}},
+        {{0,    0, 0, 0,   0, 0,  0, 0,  1,     1, 0,  0,   0,  0,  1,  R3},
+         {0,    0, 0, 0,   0, 0, R3, 0,  0,     0, 0, R5,  R5, R5,  0,   0},
+         {0,    0, 0, 0,   0, 0,  0, 0,  1,    R3, 1,  0,   0,  0,  1,   1},
+         {1,    1, 1, 1,   1, 1,  1, 1,  0,     0, 0,  1,  R3,  1,  0,   0}}};
+    /* clang-format on */
+    SIDE_BY_SIDE
+    for (int m = 0; m < MLIP_N_HARMONICS; m++) {
+        real p[3];
+        UNROLL
+        for (int k = 0; k < 3; k++)
+            p[k] = plane[k][3][m] + plane[k][0][m] * unit[0] + plane[k][1][m] * unit[1] +
+                   plane[k][2][m] * unit[2];
+        const real others[3] = {scale[m] * p[1] * p[2], scale[m] * p[0] * p[2],
+                                scale[m] * p[0] * p[1]};
+        y->value[m] = others[2] * p[2];
+        UNROLL
+        for (int x = 0; x < 3; x++)
+            y->gradient[x][m] = plane[0][x][m] * others[0] + plane[1][x][m] * others[1] +
+                                plane[2][x][m] * others[2];
+    }
 }
 
-KERNEL_INLINE void harmonics(const real unit[3], harmonic h[MLIP_N_HARMONICS])
-{
-    const double root3 = 1.7320508075688772, root5 = 2.2360679774997898;
-    const double root7 = 2.6457513110645907, root8 = 2.8284271247461903;
-    const double root15 = root3 * root5, root105 = root15 * root7;
-    const double outer = root5 * root7 / root8, inner = root3 * root7 / root8;
-    const real x = unit[0], y = unit[1], z = unit[2];
-    const real xx = x * x, yy = y * y, zz = z * z, xy = x * y, xz = x * z, yz = y * z;
-    const real cone = 4 * yy - xx - zz;
-
-    h[0] = scaled_harmonic(1, 1, 0, 0, 0);
-
-    h[1] = scaled_harmonic(root3, x, 1, 0, 0);
-    h[2] = scaled_harmonic(root3, y, 0, 1, 0);
-    h[3] = scaled_harmonic(root3, z, 0, 0, 1);
-
-    h[4] = scaled_harmonic(root15, xz, z, 0, x);
-    h[5] = scaled_harmonic(root15, xy, y, x, 0);
-    h[6] = scaled_harmonic(root5 / 2, 2 * yy - xx - zz, -2 * x, 4 * y, -2 * z);
-    h[7] = scaled_harmonic(root15, yz, 0, z, y);
-    h[8] = scaled_harmonic(root15 / 2, zz - xx, -2 * x, 0, 2 * z);
-
-    h[9] = scaled_harmonic(outer, x * (3 * zz - xx), 3 * (zz - xx), 0, 6 * xz);
-    h[10] = scaled_harmonic(root105, xy * z, yz, xz, xy);
-    h[11] = scaled_harmonic(inner, x * cone, cone - 2 * xx, 8 * xy, -2 * xz);
-    h[12] = scaled_harmonic(root7 / 2, y * (2 * yy - 3 * xx - 3 * zz), -6 * xy,
-                            6 * yy - 3 * xx - 3 * zz, -6 * yz);
-    h[13] = scaled_harmonic(inner, z * cone, -2 * xz, 8 * yz, cone - 2 * zz);
-    h[14] = scaled_harmonic(root105 / 2, y * (zz - xx), -2 * xy, zz - xx, 2 * yz);
-    h[15] = scaled_harmonic(outer, z * (zz - 3 * xx), -6 * xz, 0, 3 * (zz - xx));
-}
+#undef R3
+#undef R5
+#undef R7
+#undef R8
 
 #endif

@@ -20,6 +20,7 @@
     ROW(X, add, MLIP_BOTH_WAYS, MLIP_SAVES_NOTHING, (passes * n * m))                              \
     ROW(X, multiply, MLIP_BOTH_WAYS, MLIP_SAVES_INPUTS, (passes * n * m))                          \
     ROW(X, inner, MLIP_BOTH_WAYS, MLIP_SAVES_INPUTS, 2 * passes * n * m)                           \
+    ROW(X, regroup, MLIP_BOTH_WAYS, MLIP_SAVES_NOTHING, 0)                                         \
     ROW(X, spline, MLIP_BOTH_WAYS, MLIP_SAVES_NOTHING, 0)                                          \
     ROW(X, convolve, MLIP_THREE_WAYS, MLIP_SAVES_INPUTS, convolve_flop(tile, op, passes))          \
     ROW(X, contract, MLIP_BOTH_WAYS, MLIP_STORES_INPUTS, 2 * passes * n * mlip_products(op))       \
@@ -107,6 +108,7 @@ typedef struct {
     uint64_t terms;                /* contract: a bit for each term of the basis that is in use */
     int n_terms;
     int n_paths, widest; /* convolve; the second is of its inputs */
+    bool reads_elements; /* convolve: one loop to l = 2 or 3, on features that go by element */
     int n_harmonics;     /* its paths reach this many, from the first on */
     mlip_path path[MLIP_MAX_PATHS];
 } mlip_op;

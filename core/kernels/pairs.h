@@ -39,8 +39,8 @@ typedef struct {
 KERNEL_INLINE grid_place place_on_grid(const mlip_grid *grid, double length)
 {
     const bool is_inside = length > grid->start;
-    const double radius = grid->is_logarithmic ? (is_inside ? length : grid->start) : 1;
-    const double rate = 1 / (grid->step * radius);
+    const double rate =
+        grid->is_logarithmic ? 1 / (grid->step * (is_inside ? length : grid->start)) : grid->rate;
     const double place = grid->is_logarithmic && is_inside ? log(length / grid->start) / grid->step
                                                            : (length - grid->start) * rate;
     const int32_t whole = is_inside ? (int32_t)place : 0;

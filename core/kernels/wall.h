@@ -63,8 +63,7 @@ KERNEL_INLINE void start_blend(const mlip_graph_args *a, atom_share share)
     const int32_t own = a->element[atom];
     const mlip_wall_element *z = &wall->element[own];
     double open = 1, repulsion = 0, coordination = 0, crowding = 0;
-    FOR_EDGES(n, a, share)
-    {
+    FOR_EDGES (n, a, share) {
         const edge *e = (const edge *)a->edge + n;
         const mlip_wall_pair *pair = wall_pair(wall, own, a->element[e->sender]);
         const double r = (double)e->length;
@@ -118,8 +117,7 @@ KERNEL_INLINE void add_wall_adjoints(const mlip_graph_args *a, atom_share share,
         of_fallback * sparse.energy.derivative + of_log_l * log_slope(sparse.share);
     const double of_crowding =
         of_fallback * dense.energy.derivative + of_log_k * log_slope(dense.share);
-    FOR_EDGES(n, a, share)
-    {
+    FOR_EDGES (n, a, share) {
         const edge *e = (const edge *)a->edge + n;
         const mlip_wall_pair *pair = wall_pair(wall, own, a->element[e->sender]);
         const double r = (double)e->length;

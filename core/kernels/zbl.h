@@ -34,8 +34,7 @@ KERNEL_INLINE double zbl_energy(const mlip_graph_args *a, atom_share share, doub
     if (zbl->power == 0)
         return 0;
     double energy = 0;
-    FOR_EDGES(n, a, share)
-    {
+    FOR_EDGES (n, a, share) {
         const edge *e = (const edge *)a->edge + n;
         const mlip_species *i = &a->species[a->element[atom]];
         const mlip_species *j = &a->species[a->element[e->sender]];

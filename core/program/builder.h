@@ -38,8 +38,8 @@ mlip_tensor mlip_join(mlip_tensor x, mlip_tensor y);
 
 /* ---- Sources ---- */
 
-mlip_tensor mlip_one_hot(mlip_builder *b); /* on elements */
-mlip_tensor mlip_ones(mlip_builder *b);    /* on elements, one channel */
+mlip_tensor mlip_one_hot(mlip_builder *b);            /* on elements */
+mlip_tensor mlip_ones(mlip_builder *b, int channels); /* on elements */
 mlip_tensor mlip_on_knots(mlip_builder *b, int channels, mlip_function *function, int variant);
 
 /* ---- Within a row ---- */
@@ -106,6 +106,12 @@ typedef struct {
  * path and channel by its own radial function, and sums over neighbours. Paths are sorted by
  * output, then input, then harmonic; an output block has the channels of all its paths. */
 mlip_tensor mlip_convolve(mlip_builder *b, mlip_tensor sent, mlip_convolve_options options);
+
+/* Sends x, convolves it with named radial functions, and maps the sums by `mix`. Where x is the
+ * same scalars on every atom, as in the first layer of a model of one element, x and the map go
+ * into the table, and leave no work on the atoms. */
+mlip_tensor mlip_mixed_messages(mlip_builder *b, mlip_tensor x, mlip_convolve_options options,
+                                mlip_linear_options mix);
 
 /* On each edge: a table's value at its length. */
 mlip_tensor mlip_lookup(mlip_builder *b, mlip_tensor table);

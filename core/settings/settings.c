@@ -142,6 +142,7 @@ static const struct {
       {"radial_basis", 3},
       {"envelope_power", 3},
       {"readout_width", 64}}},
+    {"mace-16", MLIP_MACE, {{"channels", 16}, {"hidden_l", 0}, {"layers", 1}}},
     {"mace-32", MLIP_MACE, {{"channels", 32}, {"hidden_l", 0}}},
     {"mace-128", MLIP_MACE, {{"channels", 128}, {"radial_basis", 10}, {"cutoff", 6}}},
 };

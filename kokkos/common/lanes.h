@@ -9,6 +9,8 @@
 #define MLIP_KOKKOS_COMMON_LANES_H
 
 #define KERNEL KERNEL_INLINE
+#define SIDE_BY_SIDE UNROLL
+#define CONSTANT constexpr
 
 using lane = real;
 
@@ -76,6 +78,14 @@ KERNEL_INLINE void lane_store(real *at, lane x)
 // Other threads run while one waits for memory.
 KERNEL_INLINE void read_soon(const void * /*at*/, size_t /*distance*/, size_t /*bytes*/)
 {
+}
+
+KERNEL_INLINE void three_products(real rows[3][16], const real *with, real sum[3])
+{
+    sum[0] = sum[1] = sum[2] = 0;
+    UNROLL
+    for (int i = 0; i < 3 * 16; i++)
+        sum[i / 16] += rows[i / 16][i % 16] * with[i % 16];
 }
 
 KERNEL_INLINE void lane_accumulate(real *at, lane x)

@@ -21,8 +21,9 @@ static const double energies_alone[] = {0.3, 0, 0, 0.1, 0, 0, 0, 0, 0};
 
 static problem make_problem(mlip_model *model, const double *weight)
 {
-    structure s[N_FRAMES] = {random_crystal(4, 3, 1), random_crystal(15, 2, 2),
-                             random_crystal(1, 1, 3)};
+    const int n_elements = model->settings.n_elements;
+    structure s[N_FRAMES] = {random_crystal(4, n_elements, 1),
+                             random_crystal(15, (n_elements + 1) / 2, 2), random_crystal(1, 1, 3)};
     s[1].periodic[2] = false;
     problem p = {.model = model, .batch = make_batch(s, N_FRAMES, mlip_model_cutoff(model))};
     memcpy(p.weight, weight, sizeof p.weight);
@@ -363,6 +364,8 @@ int main(void)
         cmocka_unit_test(gradient_of_each_form_of_the_loss),
         cmocka_unit_test(gradients_add_up_over_calls_and_ranks),
     };
-    return run_on_each_model(on_each, LENGTH(on_each)) + cmocka_run_group_tests(once, NULL, NULL) >
+    return run_on_each_model(on_each, LENGTH(on_each)) +
+               run_on_shortcuts(on_each, LENGTH(on_each)) +
+               cmocka_run_group_tests(once, NULL, NULL) >
            0;
 }

@@ -2,6 +2,7 @@
  *
  * The engine passes NULL for the inputs that a row does not save. Here the back end is wrapped, to
  * put NaN in their place, so a kernel that reads one spoils the forces or the gradient. */
+#include "model/model.h"
 #include "support/cases.h"
 #include "train/fit.h"
 
@@ -65,7 +66,7 @@ static bool plant_fault(mlip_engine *engine, int kind)
 static mlip_status go_backward(mlip_fit *fit, const mlip_model *model)
 {
     use_poison(fit->engine->backend);
-    const structure s = random_crystal(N_ATOMS, 3, 1);
+    const structure s = random_crystal(N_ATOMS, model->settings.n_elements, 1);
     mlip_batch *batch = make_batch(&s, 1, mlip_model_cutoff(model));
     const double zeros[3 * N_ATOMS] = {0}, weight[2][MLIP_N_LABELS] = {{1, 1, 1}, {1, 0, 0}};
     mlip_status status = MLIP_OK;
@@ -154,6 +155,7 @@ int main(void)
         cmocka_unit_test(each_kind_was_tried_and_each_fault_caught),
     };
     const int failed = run_on_each_model(on_each, LENGTH(on_each)) +
+                       run_on_shortcuts(on_each, LENGTH(on_each)) +
                        run_on_walled_models(on_walled, LENGTH(on_walled));
     return failed + cmocka_run_group_tests(at_last, NULL, NULL) > 0;
 }

@@ -39,9 +39,19 @@ static void matches_the_oracle(void **state)
     assert_matches_oracle(*state, &no_triplets);
 }
 
+/* Slabs and clusters have too few edges for the way by knots, so a batch goes both ways. */
+static void shortcuts_match_the_oracle(void **state)
+{
+    structure s = random_crystal(9, ((const mlip_model *)*state)->settings.n_elements, 1);
+    for (int axis = 0; axis <= 3; axis++) {
+        assert_matches_oracle(*state, &s);
+        s.periodic[axis % 3] = false;
+    }
+}
+
 static void forces_are_minus_the_gradient(void **state)
 {
-    structure s = random_crystal(5, 3, 2);
+    structure s = random_crystal(5, ((const mlip_model *)*state)->settings.n_elements, 2);
     const outcome found = evaluate(*state, &s);
     double expected[3 * 5];
     for (size_t i = 0; i < LENGTH(expected); i++) {
@@ -334,6 +344,10 @@ int main(void)
         cmocka_unit_test(energy_is_the_work_across_each_cutoff),
         cmocka_unit_test(mixed_precision_follows_double_far_from_the_origin),
     };
+    const struct CMUnitTest on_shortcuts[] = {
+        cmocka_unit_test(shortcuts_match_the_oracle),
+        cmocka_unit_test(forces_are_minus_the_gradient),
+    };
     const struct CMUnitTest once[] = {
         cmocka_unit_test(a_fine_table_is_the_network_itself),
         cmocka_unit_test(a_plain_first_block_leaves_a_lone_atom_at_its_reference),
@@ -342,6 +356,7 @@ int main(void)
     };
     return run_on_each_model(on_each, LENGTH(on_each)) +
                run_on_walled_models(on_each, LENGTH(on_each)) +
+               run_on_shortcuts(on_shortcuts, LENGTH(on_shortcuts)) +
                cmocka_run_group_tests(once, NULL, NULL) >
            0;
 }

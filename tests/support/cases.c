@@ -47,6 +47,17 @@ static const char *const walled_shapes[] = {
     "'readout_width': 0, 'triplet_cutoff': 3.2, 'wall': true",
 };
 
+/* A model of one element has its first mix in the table, and with few knots a CPU sums the edges on
+ * them. The widest has more lanes of doubles than that takes at once. */
+static const char *const shortcut_shapes[] = {
+    "'elements': ['Si'], 'channels': 17, 'hidden_l': 0",
+    "'elements': ['Si'], 'channels': 5, 'max_l': 2, 'first_block': 'plain', 'density': true, "
+    "'transform': 'agnesi', 'table_intervals': 9",
+    "'elements': ['Si'], 'channels': 3, 'hidden_l': 0, 'max_l': 0",
+    "'channels': 33, 'layers': 1, 'radial_layers': 0, 'table_intervals': 8",
+    "'architecture': 'nequip', 'channels': 3, 'layers': 2, 'table_intervals': 8",
+};
+
 static int run_on(const char *const *shapes, size_t n_shapes, const struct CMUnitTest *tests,
                   size_t count)
 {
@@ -69,6 +80,11 @@ static int run_on(const char *const *shapes, size_t n_shapes, const struct CMUni
 int run_on_each_model(const struct CMUnitTest *tests, size_t count)
 {
     return run_on(bare_shapes, LENGTH(bare_shapes), tests, count);
+}
+
+int run_on_shortcuts(const struct CMUnitTest *tests, size_t count)
+{
+    return run_on(shortcut_shapes, LENGTH(shortcut_shapes), tests, count);
 }
 
 int run_on_walled_models(const struct CMUnitTest *tests, size_t count)

@@ -8,5 +8,7 @@
 int run_on_each_model(const struct CMUnitTest *tests, size_t count);
 /* The same on shapes that have a wall. A fit knows nothing of that, so they are a list apart. */
 int run_on_walled_models(const struct CMUnitTest *tests, size_t count);
+/* And on shapes whose first layer takes a shorter way. Some have only one element. */
+int run_on_shortcuts(const struct CMUnitTest *tests, size_t count);
 
 #endif

@@ -27,8 +27,8 @@
      "The error at which the form `huber` turns from squared to linear.", 1e-12, 1e12}
 
 const config_key config_keys[] = {
-    {"preset", KEY_TEXT, AT(preset), "auto", "The shape of a new model: mace-32, mace-64, "
-     "mace-128, nequip, painn or m3gnet. With `auto`, the trainer suits a MACE to the frames and the time.",
+    {"preset", KEY_TEXT, AT(preset), "auto", "The shape of a new model: mace-16, mace-32, "
+     "mace-64, mace-128, nequip, painn or m3gnet. With `auto`, the trainer suits a MACE to the frames and the time.",
      .option = "--preset", "NAME", .is_chosen = true},
     {"from", KEY_TEXT, AT(train.from), "", "A model to fine-tune, in the place of a preset.",
      .option = "--from", "MODEL", .is_path = true, .may_change = true},
