@@ -1,7 +1,7 @@
 """mlip against each rival, with the rival's own weights."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -24,6 +24,12 @@ CONTESTS = (
     ("nequip", "nequip", SYSTEMS),
     ("schnetpack", "painn", SYSTEMS),
     ("matgl", "m3gnet", SYSTEMS),
+)
+UNIVERSAL = (
+    ("nequix", "nequix-mp-1", ("crystal", "alloy")),
+    ("sevennet", "MF-0", ("crystal", "alloy")),
+    ("sevennet", "MF-ompa", ("crystal",)),
+    ("mace", "MH-1", ("crystal",)),
 )
 # Of the largest force. Both sides round to floats, and some of the rivals have tables too.
 AGREEMENT = 1e-3
@@ -89,9 +95,13 @@ def _fill(rows: list[Contest], ours: Ours, rival: Rival, frames: dict[str, Path]
 
 
 def hold(
-    ours: Ours, frames: dict[str, Path], environments: Path, packages: list[str]
+    ours: Ours,
+    frames: dict[str, Path],
+    environments: Path,
+    packages: list[str],
+    contests: Sequence[tuple[str, str, Sequence[str]]] = CONTESTS,
 ) -> Iterator[Contest]:
-    for package, model, systems in CONTESTS:
+    for package, model, systems in contests:
         if package not in packages:
             continue
         print(f"{title_of(package)}, {model}", file=sys.stderr)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import ase.io
 import numpy as np
+from rivals import HEAD
 
 LAMMPS_STEPS = 30
 LAMMPS_INPUT = """
@@ -78,7 +79,8 @@ class Ours:
     def imported(self, checkpoint: Path) -> Path:
         model = checkpoint.with_name("model.bin")
         importer = Path(sys.executable).with_name("mlip-import")
-        self._run([importer, checkpoint, "--output", model, "--energy-unit", "eV"])
+        head = ["--head", HEAD] if checkpoint.name == "sevennet.pth" else []
+        self._run([importer, checkpoint, "--output", model, "--energy-unit", "eV", *head])
         return model
 
     def info(self, model: Path) -> dict[str, Any]:

@@ -22,15 +22,25 @@ ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mlip"
 
 
-def _rivals(ours: Ours, options: argparse.Namespace) -> str:
+def _frames(ours: Ours) -> dict[str, Path]:
     atoms = {
         "crystal": systems.crystal(3),
         "liquid": systems.liquid(),
         "alloy": systems.alloy((3, 3, 4)),
         contests.TRAINING: systems.crystal(4),
     }
-    frames = {name: ours.frame(atoms[name], name) for name in atoms}
-    rows = list(contests.hold(ours, frames, options.environments, options.packages))
+    return {name: ours.frame(atoms[name], name) for name in atoms}
+
+
+def _universal(ours: Ours, options: argparse.Namespace) -> str:
+    where = options.environments, options.packages
+    return report.contest_table(
+        list(contests.hold(ours, _frames(ours), *where, contests.UNIVERSAL))
+    )
+
+
+def _rivals(ours: Ours, options: argparse.Namespace) -> str:
+    rows = list(contests.hold(ours, _frames(ours), options.environments, options.packages))
     report.plot(rows, options.page.with_name("speed.svg"))
     return report.contest_table(rows)
 
@@ -88,10 +98,11 @@ def _recoil(ours: Ours, _: argparse.Namespace) -> str:
 
 TIMINGS = {"rivals": _rivals, "limits": _limits, "scaling": _scaling}
 TABLES = TIMINGS | {"accuracy": _accuracy, "beyond": _beyond, "recoil": _recoil, "cost": _cost}
+TABLES |= {"universal": _universal}
 
 
 def _options() -> argparse.Namespace:
-    packages = sorted({package for package, _, _ in contests.CONTESTS})
+    packages = sorted({package for package, _, _ in (*contests.CONTESTS, *contests.UNIVERSAL)})
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--tables", nargs="+", choices=TABLES, default=list(TIMINGS), help="default: the timings")

@@ -24,7 +24,7 @@ add_dependencies(mlip-internal mlip-generated)
 
 file(GLOB sources CONFIGURE_DEPENDS geometry/*.c settings/*.c program/*.c architectures/*.c engine/*.c train/*.c)
 list(FILTER sources EXCLUDE REGEX /checkpoint\\.c$)
-add_library(mlip-core STATIC ${sources} cpu/cpu.c model/model.c model/ranges.c)
+add_library(mlip-core STATIC ${sources} cpu/cpu.c model/elements.c model/model.c model/ranges.c)
 set_target_properties(mlip-core PROPERTIES OUTPUT_NAME mlip)
 target_include_directories(mlip-core PUBLIC include)
 target_compile_definitions(mlip-core PRIVATE MLIP_VERSION="${PROJECT_VERSION}")

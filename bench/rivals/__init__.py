@@ -8,3 +8,4 @@ That function also finds the energy and the stress.
 """
 
 ELEMENTS = ("Si", "Cr", "Mn", "Fe", "Co", "Ni")
+HEAD = "PBE"  # of SevenNet's tasks

@@ -1,4 +1,4 @@
-"""mace-torch, with the shapes of two presets, and "agnesi", which has that of MACE-MPA-0."""
+"""mace-torch, with the shapes of two presets, of MACE-MH-1, and of MACE-MPA-0 as "agnesi"."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -22,17 +22,24 @@ _SHAPES = {
     "mace-32": ("32x0e", 5.0, 8),
     "mace-128": ("128x0e+128x1o", 6.0, 10),
     "agnesi": ("128x0e+128x1o", 6.0, 10),
+    "MH-1": ("512x0e+512x1o", 6.0, 10),
 }
 
 
 def make(folder: Path, model: str) -> Path:
     hidden, cutoff, n_bessels = _SHAPES[model]
     numbers = sorted(ase.Atoms(ELEMENTS).numbers.tolist())
-    blocks, further = ("Residual", "Residual"), {}
+    blocks = ("Residual", "Residual")
+    further: dict[str, Any] = {}
     if model == "agnesi":
         numbers = [*range(1, 84), *range(89, 95)]
         blocks = ("Density", "DensityResidual")
         further = {"distance_transform": "Agnesi", "pair_repulsion": True}
+    if model == "MH-1":
+        blocks = ("ResidualNonLinear", "ResidualNonLinear")
+        further = {"distance_transform": "Agnesi", "pair_repulsion": True, "apply_cutoff": False}
+        further |= {"edge_irreps": o3.Irreps("128x0e+128x1o"), "use_edge_irreps_first": True}
+        further |= {"use_agnostic_product": True}
     first, later = (modules.interaction_classes[f"RealAgnostic{b}InteractionBlock"] for b in blocks)
     made = modules.ScaleShiftMACE(
         r_max=cutoff,

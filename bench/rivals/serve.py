@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 import ase.io
-import torch
 
 WARM_CALLS, TIMED_CALLS = 3, 3  # TorchScript optimises its graphs during the first calls
 
@@ -28,9 +27,10 @@ def main() -> None:
     name, folder, model = sys.argv[1:]
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # the packages print as they please
-    torch.set_num_threads(1)
-    torch.manual_seed(1)
     package = importlib.import_module(f"rivals.{name}_model")
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
+        torch.manual_seed(1)
     checkpoint = package.make(Path(folder), model)
     print(json.dumps({"checkpoint": str(checkpoint), "settings": package.SETTINGS}), file=answers)
 

@@ -52,6 +52,14 @@ mlip_tensor mlip_radial_network(mlip_builder *b, const mlip_settings *s, mlip_te
     return x;
 }
 
+mlip_tensor mlip_inverse_density(mlip_builder *b, mlip_tensor samples)
+{
+    const mlip_tensor density = mlip_convolve(
+        b, mlip_send(b, mlip_ones(b, 1)),
+        (mlip_convolve_options){.target = mlip_only(1, 0), .radial = mlip_tabulate(b, samples)});
+    return mlip_activate(b, density, MLIP_INVERSE_OF_1_PLUS, 1);
+}
+
 mlip_tensor mlip_readout(mlip_builder *b, const mlip_settings *s, mlip_tensor h, bool has_bias)
 {
     if (s->readout_width > 0)

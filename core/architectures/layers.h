@@ -21,6 +21,9 @@ mlip_tensor mlip_embedding(mlip_builder *b, int width);
 /* All but the last layer of the radial network, which the convolution sizes. */
 mlip_tensor mlip_radial_network(mlip_builder *b, const mlip_settings *s, mlip_tensor basis);
 
+/* On each atom: 1 / (1 + the sum over its neighbours of one function, given on the knots). */
+mlip_tensor mlip_inverse_density(mlip_builder *b, mlip_tensor samples);
+
 /* One number, through a hidden layer unless readout_width is 0. */
 mlip_tensor mlip_readout(mlip_builder *b, const mlip_settings *s, mlip_tensor h, bool has_bias);
 

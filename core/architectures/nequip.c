@@ -1,4 +1,5 @@
-/* NequIP: Batzner et al., arXiv:2101.03164. SevenNet is the same with other settings. */
+/* NequIP: Batzner et al., arXiv:2101.03164. SevenNet and Nequix are the same with other settings.
+ */
 #include "architectures/architectures.h"
 #include "architectures/layers.h"
 #include "architectures/radial.h"
@@ -56,27 +57,67 @@ static mlip_tensor mixed(mlip_builder *b, const mlip_settings *s, mlip_tensor me
             b, h,
             (mlip_linear_options){.name = skip,
                                   .irreps = irreps,
-                                  .by_element = s->self_connection == MLIP_SKIP_BY_ELEMENT});
+                                  .by_element = s->self_connection == MLIP_SKIP_BY_ELEMENT,
+                                  .has_bias = s->biases});
     return mlip_linear(b, messages,
                        (mlip_linear_options){.name = mix,
                                              .irreps = irreps,
                                              .divisor = s->message_norm,
+                                             .has_bias = s->biases && !own.count,
                                              .plus = mlip_on_atoms(b, own)});
 }
 
-/* Scalars are activated. Each other channel is multiplied by an activated scalar of its own. */
-static mlip_tensor gated(mlip_builder *b, const mlip_settings *s, mlip_tensor messages,
-                         mlip_tensor h, mlip_irrep irrep)
+/* One irrep on its way to the gate. */
+typedef struct {
+    mlip_irrep irrep;
+    mlip_tensor x;     /* empty if no path has reached it yet */
+    mlip_tensor gates; /* a scalar for each channel, unless l = 0 */
+    char name[8], gates_name[16];
+} gate_input;
+
+static gate_input before_gate(mlip_builder *b, const mlip_settings *s, mlip_tensor messages,
+                              mlip_tensor h, mlip_irrep irrep)
 {
-    const mlip_tensor x = mixed(b, s, messages, h, irrep, "");
-    if (!x.count) /* no path has reached it yet */
-        return x;
-    if (irrep.l == 0)
-        return irrep.parity > 0 ? mlip_silu(b, x) : mlip_tanh(b, x);
-    char part[16];
-    snprintf(part, sizeof part, "_gate%d%c", irrep.l % 10, irrep.parity > 0 ? 'e' : 'o');
-    const mlip_tensor gates = mixed(b, s, messages, h, (mlip_irrep){0, 1, irrep.channels}, part);
-    return mlip_multiply(b, x, mlip_silu(b, gates));
+    gate_input g = {.irrep = irrep, .x = mixed(b, s, messages, h, irrep, "")};
+    snprintf(g.name, sizeof g.name, "%d%c", irrep.l % 10, irrep.parity > 0 ? 'e' : 'o');
+    snprintf(g.gates_name, sizeof g.gates_name, "_gate%s", g.name);
+    if (g.x.count && irrep.l > 0)
+        g.gates = mixed(b, s, messages, h, (mlip_irrep){0, 1, irrep.channels}, g.gates_name);
+    return g;
+}
+
+static mlip_tensor rescaled(mlip_builder *b, mlip_tensor x, mlip_tensor factor, const char *part)
+{
+    char name[24];
+    snprintf(name, sizeof name, "norm%s%s", *part == '_' ? "" : ".", part);
+    return mlip_multiply(b, x, mlip_multiply(b, mlip_constants(b, x, name, true), factor));
+}
+
+/* Divides by sqrt(the mean over irreps of |x|^2 / (2 l + 1)^2), where the gates count among the
+ * even scalars, and gives each channel a weight. */
+static void normalise(mlip_builder *b, gate_input *inputs, int count)
+{
+    mlip_tensor sum = {0};
+    for (const gate_input *g = inputs; g < inputs + count; g++) {
+        const double size = 2 * g->irrep.l + 1;
+        sum = mlip_squares(b, g->x, 1 / (size * size * count), sum);
+        if (g->gates.count)
+            sum = mlip_squares(b, g->gates, 1.0 / count, sum);
+    }
+    const mlip_tensor factor = mlip_inverse_root(b, sum, 1e-12);
+    for (gate_input *g = inputs; g < inputs + count; g++) {
+        g->x = rescaled(b, g->x, factor, g->name);
+        if (g->gates.count)
+            g->gates = rescaled(b, g->gates, factor, g->gates_name);
+    }
+}
+
+/* Scalars are activated. Each other channel is multiplied by an activated scalar of its own. */
+static mlip_tensor gated(mlip_builder *b, const gate_input *g)
+{
+    if (g->irrep.l == 0)
+        return g->irrep.parity > 0 ? mlip_silu(b, g->x) : mlip_tanh(b, g->x);
+    return mlip_multiply(b, g->x, mlip_silu(b, g->gates));
 }
 
 static mlip_tensor layer(mlip_builder *b, const mlip_settings *s, mlip_tensor h, mlip_tensor basis,
@@ -86,7 +127,8 @@ static mlip_tensor layer(mlip_builder *b, const mlip_settings *s, mlip_tensor h,
         mlip_send(b, mlip_linear(b, h,
                                  (mlip_linear_options){.name = "up",
                                                        .irreps = mlip_irreps_of(b, h),
-                                                       .by_element = s->up_by_element}));
+                                                       .by_element = s->up_by_element,
+                                                       .has_bias = s->biases}));
     const mlip_tensor messages =
         mlip_convolve(b, sent,
                       (mlip_convolve_options){.max_l = s->max_l,
@@ -95,9 +137,17 @@ static mlip_tensor layer(mlip_builder *b, const mlip_settings *s, mlip_tensor h,
                                               .target = target,
                                               .radial = mlip_radial_network(b, s, basis),
                                               .name = "radial_out"});
+    gate_input inputs[MLIP_MAX_BLOCKS];
+    int count = 0;
+    for (int i = 0; i < target.count; i++) {
+        inputs[count] = before_gate(b, s, messages, h, target.irrep[i]);
+        count += inputs[count].x.count;
+    }
+    if (s->rms_norm)
+        normalise(b, inputs, count);
     mlip_tensor next = {0};
-    for (int i = 0; i < target.count; i++)
-        next = mlip_join(next, gated(b, s, messages, h, target.irrep[i]));
+    for (int i = 0; i < count; i++)
+        next = mlip_join(next, gated(b, &inputs[i]));
     return next;
 }
 

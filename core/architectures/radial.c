@@ -20,7 +20,8 @@ void mlip_declare_tables(mlip_builder *b, const mlip_settings *s, double kink)
                                      .n_sides = 1 + has_two_sides,
                                      .n_elements = s->n_elements},
                             .kink = s->smooth_tables || has_two_sides ? kink : INFINITY,
-                            .is_by_pair = s->transform != MLIP_TRANSFORM_NONE,
+                            .is_by_pair = s->transform != MLIP_TRANSFORM_NONE || s->nonlinear,
+                            .is_ordered = s->nonlinear,
                             .fades = s->smooth_tables};
 }
 
@@ -196,6 +197,22 @@ static void fill_envelope(const mlip_settings *s, const mlip_sample *sample, int
 mlip_tensor mlip_envelope(mlip_builder *b)
 {
     return mlip_on_knots(b, 1, fill_envelope, false);
+}
+
+mlip_tensor mlip_faded(mlip_builder *b, const mlip_settings *s, mlip_tensor samples)
+{
+    return s->envelope_after ? mlip_multiply(b, samples, mlip_envelope(b)) : samples;
+}
+
+static void fill_one(const mlip_settings *s, const mlip_sample *sample, int variant, double *row)
+{
+    (void)s, (void)sample, (void)variant;
+    row[0] = 1;
+}
+
+mlip_tensor mlip_ones_on_knots(mlip_builder *b)
+{
+    return mlip_on_knots(b, 1, fill_one, 0);
 }
 
 mlip_tensor mlip_triplet_envelope(mlip_builder *b)

@@ -14,6 +14,9 @@ mlip_tensor mlip_radial_basis(mlip_builder *b, const mlip_settings *s);
 mlip_tensor mlip_radial_basis_with_bias(mlip_builder *b, const mlip_settings *s);
 mlip_tensor mlip_bare_radial_basis(mlip_builder *b, const mlip_settings *s);
 mlip_tensor mlip_envelope(mlip_builder *b);
+/* The samples of a radial network, times the envelope if that comes after it. */
+mlip_tensor mlip_faded(mlip_builder *b, const mlip_settings *s, mlip_tensor samples);
+mlip_tensor mlip_ones_on_knots(mlip_builder *b);
 
 /* M3GNet's: the functions that go with one l, times the envelope that ends at triplet_cutoff. */
 mlip_tensor mlip_triplet_basis(mlip_builder *b, const mlip_settings *s, int l);

@@ -37,7 +37,8 @@ typedef struct {
     int32_t n_rows;
     bool are_stale; /* the weights or the rows have changed since they were filled */
     bool are_whole; /* they serve any pair of the elements in use, at any length */
-    bool are_many;  /* one frame reads those of several pairs, so a CPU orders its work by them */
+    bool are_many;  /* they overflow the cache, as those of several pairs do, so a CPU orders its
+                       work by them */
     bool is_in_use[MLIP_MAX_ATOMIC_NUMBER];
     mlip_grid grid; /* its arrays are the back end's */
     MLIP_ARRAY(int32_t) pair_number, row, is_live;

@@ -74,15 +74,23 @@ static bool add_rows(mlip_engine *engine, int32_t *row, mlip_sample sample)
     return true;
 }
 
-/* Numbers the unordered pairs of the elements in use, and returns how many there are. */
-static size_t number_pairs(mlip_tables *t, int n_elements)
+/* The senders that have a table of their own with this receiver lie below this element. */
+static int end_of_senders(const mlip_program *program, int receiver)
 {
+    return program->tables.is_ordered ? program->n_elements : receiver + 1;
+}
+
+/* Numbers the pairs of the elements in use, and returns how many there are. */
+static size_t number_pairs(mlip_tables *t, const mlip_program *program)
+{
+    const int n = program->n_elements;
     size_t count = 0;
-    for (int i = 0; i < n_elements; i++)
-        for (int j = 0; j <= i; j++) {
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < end_of_senders(program, i); j++) {
             const int32_t number = t->is_in_use[i] && t->is_in_use[j] ? (int32_t)count++ : -1;
-            t->pair_number.at[i * n_elements + j] = number;
-            t->pair_number.at[j * n_elements + i] = number;
+            t->pair_number.at[i * n + j] = number;
+            if (!program->tables.is_ordered)
+                t->pair_number.at[j * n + i] = number;
         }
     return count;
 }
@@ -94,7 +102,7 @@ static bool add_all_rows(mlip_engine *engine, bool is_by_pair)
     int32_t *row = t->row.at;
     t->n_rows = 0;
     for (int i = 0; i < n; i++)
-        for (int j = 0; j <= i; j++)
+        for (int j = 0; j < end_of_senders(engine->program, i); j++)
             if (!is_by_pair || t->pair_number.at[i * n + j] >= 0)
                 for (int side = 0; side < t->grid.n_sides; side++) {
                     if (!add_rows(engine, row,
@@ -115,7 +123,7 @@ static mlip_status start_tables(mlip_engine *engine, size_t *n_pairs, mlip_error
     t->are_stale = true;
     if (!mlip_grow(&t->pair_number, n * n))
         return mlip_out_of_memory(err);
-    *n_pairs = is_by_pair ? number_pairs(t, (int)n) : 1;
+    *n_pairs = is_by_pair ? number_pairs(t, engine->program) : 1;
     t->grid = engine->program->tables.grid;
     t->grid.pair_number =
         mlip_stage(&engine->pool, &t->device_pair_number, is_by_pair ? t->pair_number.at : NULL,
@@ -185,13 +193,26 @@ static mlip_status serve_elements(mlip_engine *engine, mlip_error *err)
     return choose_rows(engine, mlip_is_domain(g) || (may_last && count <= MAX_WHOLE_ELEMENTS), err);
 }
 
+/* An imported model's one table may have so many knots that it overflows the cache by itself. */
+static bool has_huge_table(const mlip_engine *engine)
+{
+    const mlip_program *program = engine->program;
+    int widest = 0;
+    for (const mlip_block *b = program->block; b < program->block + program->n_blocks; b++)
+        widest = b->segment == MLIP_SEGMENT_TABLES && b->width > widest ? b->width : widest;
+    return (size_t)widest * (size_t)engine->tables.n_rows * engine->backend->real_size > (size_t)3
+                                                                                             << 20;
+}
+
 mlip_status mlip_tables_update(mlip_engine *engine, mlip_error *err)
 {
     mlip_tables *t = &engine->tables;
     if (engine->program->tables.is_by_pair)
         MLIP_TRY(serve_elements(engine, err));
-    else if (!t->are_whole)
+    else if (!t->are_whole) {
         MLIP_TRY(choose_rows(engine, true, err));
+        t->are_many = engine->mode == MLIP_EVALUATES && has_huge_table(engine);
+    }
     if (t->are_stale)
         mlip_engine_run(engine, MLIP_RUN_PREPARE, (mlip_seeds){0});
     if (t->are_stale && t->maker)

@@ -74,12 +74,15 @@ static void fill_source(const mlip_engine *engine, const mlip_block *block, int6
         block->function(&engine->settings, &engine->tables.sample.at[row], block->variant, values);
         return;
     }
+    const bool is_of_pair = block->source == MLIP_ONE_HOT && block->segment == MLIP_SEGMENT_SAMPLES;
+    const int64_t element =
+        is_of_pair ? engine->tables.sample.at[row].element[block->variant] : row;
     for (int part = 0; part < block->n_parts; part++) {
         const double power = block->source == MLIP_POWERS
                                  ? pow(engine->tables.sample.at[row].r, block->part_power[part])
                                  : 1;
         for (int c = 0; c < block->part_channels[part]; c++)
-            *values++ = block->source == MLIP_ONE_HOT ? row == c : power;
+            *values++ = block->source == MLIP_ONE_HOT ? element == c : power;
     }
 }
 

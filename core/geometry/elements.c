@@ -1,4 +1,4 @@
-#include "geometry/elements.h"
+#include "mlip/ranges.h"
 
 #include "mlip/ranges.h"
 

@@ -93,11 +93,16 @@ KERNEL_INLINE void find_splines(const mlip_graph_args *a, double length, edge *e
     for (int k = 0; k < 8; k++)
         found[k] = (((cubic[3][k] * t + cubic[2][k]) * t + cubic[1][k]) * t + cubic[0][k]) *
                    (is_derivative[k] * rate + (1 - is_derivative[k]) * sixth);
+    /* The derivatives must cancel exactly, or every channel would leak its value into its slope. So
+     * they are rounded to digits that they share. */
+    const real rounder = 16 * rate;
+    real *derivative = e->basis_derivative;
     UNROLL
     for (int k = 0; k < 4; k++) {
         e->basis[k] = found[k] + (within - t) * sixth * cubic[1][k];
-        e->basis_derivative[k] = found[4 + k];
+        derivative[k] = (found[4 + k] + rounder) - rounder;
     }
+    derivative[3] = -(derivative[0] + derivative[1] + derivative[2]);
 }
 
 KERNEL_INLINE void direction_of(const edge *e, real unit[3])

@@ -84,6 +84,13 @@ KERNEL_INLINE num num_load(const mlip_view *view, int64_t row, int m, int c)
     return num_make(lane_load(at), MLIP_DUAL ? lane_load(at + view->width) : lane_fill(0));
 }
 
+/* A block's only scalar, in every lane. */
+KERNEL_INLINE num num_of_single(const mlip_view *view, int64_t row)
+{
+    const real *at = view_at(view, row, 0, 0);
+    return num_make(lane_fill(at[0]), lane_fill(MLIP_DUAL ? at[view->width] : 0));
+}
+
 KERNEL_INLINE void num_store(const mlip_view *view, int64_t row, int m, int c, num x)
 {
     real *at = view_at(view, row, m, c);

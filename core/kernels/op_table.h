@@ -20,6 +20,7 @@
     ROW(X, add, MLIP_BOTH_WAYS, MLIP_SAVES_NOTHING, (passes * n * m))                              \
     ROW(X, multiply, MLIP_BOTH_WAYS, MLIP_SAVES_INPUTS, (passes * n * m))                          \
     ROW(X, inner, MLIP_BOTH_WAYS, MLIP_SAVES_INPUTS, 2 * passes * n * m)                           \
+    ROW(X, squares, MLIP_BOTH_WAYS, MLIP_SAVES_INPUTS, 2 * n * m * op->channels)                   \
     ROW(X, regroup, MLIP_BOTH_WAYS, MLIP_SAVES_NOTHING, 0)                                         \
     ROW(X, spline, MLIP_BOTH_WAYS, MLIP_SAVES_NOTHING, 0)                                          \
     ROW(X, convolve, MLIP_THREE_WAYS, MLIP_SAVES_INPUTS, convolve_flop(tile, op, passes))          \
@@ -75,6 +76,7 @@ typedef enum {
     MLIP_TANH_OF_SQUARE,
     MLIP_INVERSE_OF_1_PLUS, /* 1 / (1 + x) */
     MLIP_SOFT_ROOT,         /* sqrt(x + 1e-8) */
+    MLIP_INVERSE_ROOT,      /* 1 / sqrt(x + epsilon) */
 } mlip_activation;
 
 /* A path of the tensor product: block `in` with harmonic l2, into block `out` from `out_channel`
@@ -100,6 +102,7 @@ typedef struct {
     const struct mlip_parameter *parameter; /* on the host; NULL if it has no weights */
 
     mlip_activation activation;    /* activate */
+    double epsilon;                /* activate */
     mlip_output_kind output;       /* output */
     bool is_moment;                /* its scalars are charges, and its output their dipole moment */
     bool is_last;                  /* of the program's outputs, so the wall has its turn there */

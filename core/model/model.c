@@ -47,8 +47,10 @@ mlip_status mlip_model_outline(const mlip_settings *settings, const char *proven
     return status;
 }
 
-static mlip_status allocate_weights(mlip_model **model, mlip_error *err)
+mlip_status mlip_model_blank(const mlip_settings *settings, const char *provenance,
+                             mlip_model **model, mlip_error *err)
 {
+    MLIP_TRY(mlip_model_outline(settings, provenance, model, err));
     (*model)->weight = malloc((*model)->program->n_weights * sizeof(double));
     if ((*model)->weight)
         return MLIP_OK;
@@ -58,8 +60,7 @@ static mlip_status allocate_weights(mlip_model **model, mlip_error *err)
 
 mlip_status mlip_model_copy(const mlip_model *model, mlip_model **copy, mlip_error *err)
 {
-    MLIP_TRY(mlip_model_outline(&model->settings, model->provenance, copy, err));
-    MLIP_TRY(allocate_weights(copy, err));
+    MLIP_TRY(mlip_model_blank(&model->settings, model->provenance, copy, err));
     memcpy((*copy)->weight, model->weight, model->program->n_weights * sizeof(double));
     memcpy((*copy)->range, model->range, sizeof model->range);
     memcpy((*copy)->shortest, model->shortest, n_pairs(model) * sizeof(double));
@@ -72,8 +73,7 @@ mlip_status mlip_model_copy(const mlip_model *model, mlip_model **copy, mlip_err
 mlip_status mlip_model_draw(const mlip_settings *settings, uint64_t seed, mlip_model **model,
                             mlip_error *err)
 {
-    MLIP_TRY(mlip_model_outline(settings, "{}", model, err));
-    MLIP_TRY(allocate_weights(model, err));
+    MLIP_TRY(mlip_model_blank(settings, "{}", model, err));
     mlip_model *m = *model;
     for (int k = 0; k < m->program->n_parameters; k++) {
         const mlip_parameter *p = &m->program->parameter[k];

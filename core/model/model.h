@@ -28,6 +28,9 @@ static inline size_t mlip_grade_size(const mlip_model *model)
 /* A model with its program, and no weights yet. */
 mlip_status mlip_model_outline(const mlip_settings *settings, const char *provenance,
                                mlip_model **model, mlip_error *err);
+/* The same with room for them. */
+mlip_status mlip_model_blank(const mlip_settings *settings, const char *provenance,
+                             mlip_model **model, mlip_error *err);
 /* The same with random weights. */
 mlip_status mlip_model_draw(const mlip_settings *settings, uint64_t seed, mlip_model **model,
                             mlip_error *err);

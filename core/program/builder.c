@@ -69,6 +69,8 @@ static void add_parameter(mlip_builder *b, mlip_op *op, const char *name, const 
     const mlip_block *out = &program->block[op->out[0]];
     mlip_parameter *p = &program->parameter[program->n_parameters++];
     *p = (mlip_parameter){.by_element = by_element,
+                          .has_row_for_each_element =
+                              op->n_in > 0 && program->block[op->in[0]].source == MLIP_ONE_HOT,
                           .stack = by_element ? program->n_elements : 1,
                           .rows = n_rows,
                           .columns = out->channels,
@@ -136,6 +138,13 @@ mlip_tensor mlip_one_hot(mlip_builder *b)
     return new_source(b, MLIP_SEGMENT_ELEMENTS, b->program->n_elements, MLIP_ONE_HOT);
 }
 
+mlip_tensor mlip_one_hot_of_pair(mlip_builder *b, bool of_sender)
+{
+    const mlip_tensor x = new_source(b, MLIP_SEGMENT_SAMPLES, b->program->n_elements, MLIP_ONE_HOT);
+    block_of(b, x, 0)->variant = of_sender;
+    return x;
+}
+
 mlip_tensor mlip_ones(mlip_builder *b, int channels)
 {
     return new_source(b, MLIP_SEGMENT_ELEMENTS, channels, MLIP_ONES);
@@ -158,7 +167,8 @@ mlip_op *mlip_add_linear(mlip_builder *b, mlip_tensor in, mlip_tensor out, mlip_
     const int stack = options->by_element ? b->program->n_elements : 1;
     const double scale =
         1 / sqrt((double)from->channels * stack) / (options->divisor != 0 ? options->divisor : 1);
-    if (options->has_bias) { /* scaled like one more row of the matrix */
+    if (options->has_bias && irrep.l == 0 &&
+        irrep.parity > 0) { /* scaled like one more row of the matrix */
         mlip_op *bias = mlip_add_op(b, MLIP_OP_bias, (mlip_tensor){0}, out);
         add_parameter(b, bias, options->name, ".bias", false, 1);
         bias->scale = scale;
@@ -193,6 +203,37 @@ mlip_tensor mlip_scale_by_element(mlip_builder *b, mlip_tensor scalar, const cha
                                   &(mlip_linear_options){.name = name, .by_element = true});
     b->program->parameter[b->program->n_parameters - 1].is_scale = true;
     op->scale = 0.25; /* a step of this one weight moves every force, so it has to be smaller */
+    return y;
+}
+
+mlip_tensor mlip_constants(mlip_builder *b, mlip_tensor like, const char *name, bool start_at_one)
+{
+    const mlip_tensor y = mlip_new_scalars(b, rows_after(b, like), block_of(b, like, 0)->channels);
+    add_parameter(b, mlip_add_op(b, MLIP_OP_bias, (mlip_tensor){0}, y), name, "", false, 1);
+    b->program->parameter[b->program->n_parameters - 1].is_scale = start_at_one;
+    return y;
+}
+
+mlip_tensor mlip_squares(mlip_builder *b, mlip_tensor x, double scale, mlip_tensor plus)
+{
+    const mlip_tensor y = plus.count ? plus : mlip_new_scalars(b, rows_after(b, x), 1);
+    mlip_add_op(b, MLIP_OP_squares, x, y)->scale = scale;
+    return y;
+}
+
+mlip_tensor mlip_inverse_root(mlip_builder *b, mlip_tensor scalars, double epsilon)
+{
+    const mlip_tensor y = mlip_activate(b, scalars, MLIP_INVERSE_ROOT, 1);
+    b->program->op[b->program->n_ops - 1].epsilon = epsilon;
+    return y;
+}
+
+mlip_tensor mlip_concatenate(mlip_builder *b, mlip_tensor scalars)
+{
+    const mlip_tensor y = mlip_new_scalars(b, rows_after(b, scalars), 0);
+    for (int i = 0; i < scalars.count; i++)
+        mlip_add_part(b, block_of(b, y, 0), block_of(b, scalars, i)->channels);
+    mlip_add_op(b, MLIP_OP_regroup, scalars, y);
     return y;
 }
 

@@ -40,6 +40,8 @@ mlip_tensor mlip_join(mlip_tensor x, mlip_tensor y);
 
 mlip_tensor mlip_one_hot(mlip_builder *b);            /* on elements */
 mlip_tensor mlip_ones(mlip_builder *b, int channels); /* on elements */
+/* On knots, for tables by ordered pair. */
+mlip_tensor mlip_one_hot_of_pair(mlip_builder *b, bool of_sender);
 mlip_tensor mlip_on_knots(mlip_builder *b, int channels, mlip_function *function, int variant);
 
 /* ---- Within a row ---- */
@@ -49,7 +51,7 @@ typedef struct {
     mlip_irreps irreps; /* an irrep that the input lacks is left out */
     double divisor;     /* besides sqrt(input channels); 0 means 1 */
     bool by_element;    /* also divides by sqrt(elements), as e3nn does */
-    bool has_bias;      /* for scalars, and without `plus`; called "NAME.bias" */
+    bool has_bias;      /* for even scalars, and without `plus`; called "NAME.bias" */
     mlip_tensor plus;   /* the result is added to this, which nothing may have read yet */
 } mlip_linear_options;
 
@@ -58,7 +60,16 @@ mlip_tensor mlip_linear(mlip_builder *b, mlip_tensor x, mlip_linear_options opti
 /* Multiplies a single scalar by a weight for each element, which starts at 1. */
 mlip_tensor mlip_scale_by_element(mlip_builder *b, mlip_tensor scalar, const char *name);
 
+/* A weight for each channel of the block `like`, on each of its rows. */
+mlip_tensor mlip_constants(mlip_builder *b, mlip_tensor like, const char *name, bool start_at_one);
+
+/* Blocks of scalars as one, which only a linear map or a table may read. */
+mlip_tensor mlip_concatenate(mlip_builder *b, mlip_tensor scalars);
+
 /* These take single blocks. */
+/* One scalar: scale * the sum of all of x's squares, added to `plus` as by a linear map. */
+mlip_tensor mlip_squares(mlip_builder *b, mlip_tensor x, double scale, mlip_tensor plus);
+mlip_tensor mlip_inverse_root(mlip_builder *b, mlip_tensor scalars, double epsilon);
 mlip_tensor mlip_activate(mlip_builder *b, mlip_tensor scalars, mlip_activation f, double scale);
 mlip_tensor mlip_add(mlip_builder *b, mlip_tensor x, mlip_tensor y); /* either may be empty */
 mlip_tensor mlip_subtract(mlip_builder *b, mlip_tensor x, mlip_tensor y);

@@ -180,9 +180,7 @@ static mlip_tensor mixed_samples(mlip_builder *b, mlip_tensor samples, mlip_tens
     for (int i = 0; i < paths.count; i++)
         mlip_add_linear(b, mlip_multiply(b, (mlip_tensor){1, {paths.block[i]}}, factor),
                         (mlip_tensor){1, {mixed.block[i]}}, mix->irreps.irrep[i], mix);
-    const mlip_tensor all = new_like(b, *block_of(b, samples, 0), knots.segment, MLIP_COMPUTED);
-    mlip_add_op(b, MLIP_OP_regroup, mixed, all);
-    return all;
+    return mlip_concatenate(b, mixed);
 }
 
 mlip_tensor mlip_mixed_messages(mlip_builder *b, mlip_tensor x, mlip_convolve_options options,

@@ -25,8 +25,8 @@ static inline bool mlip_segment_is_fixed(int segment)
 
 /* Where a row of the radial tables is sampled. */
 typedef struct {
-    double r;          /* angstrom; may lie a little beyond the cutoff */
-    int element[2];    /* of the pair, where the model has a table for each */
+    double r;       /* angstrom; may lie a little beyond the cutoff */
+    int element[2]; /* the receiver's and the sender's, where the model has a table for each pair */
     bool is_past_kink; /* which side's formula holds; see mlip_table_layout */
 } mlip_sample;
 
@@ -36,7 +36,7 @@ typedef void mlip_function(const mlip_settings *settings, const mlip_sample *sam
 
 typedef enum {
     MLIP_COMPUTED,
-    MLIP_ONE_HOT,
+    MLIP_ONE_HOT, /* on knots, of the element that the block's variant names */
     MLIP_ONES,
     MLIP_SAMPLED,
     MLIP_POWERS
@@ -61,8 +61,9 @@ typedef struct {
  * padded as its op's output is, and a linear op's rows as its input is. */
 typedef struct mlip_parameter {
     char name[64];
-    bool by_element; /* otherwise the stack is 1 */
-    bool is_scale;   /* starts as the identity, not at random */
+    bool by_element;               /* otherwise the stack is 1 */
+    bool has_row_for_each_element; /* it maps a one-hot element */
+    bool is_scale;                 /* starts as the identity, not at random */
     bool is_frozen;
     int stack, rows, columns;
     int padded_rows, padded_columns;
@@ -90,6 +91,7 @@ typedef struct {
     mlip_grid grid;  /* without its arrays */
     double kink;     /* angstrom: where they change their formula; infinite if they do not */
     bool is_by_pair; /* they depend on the pair's elements */
+    bool is_ordered; /* and on which of them receives */
     bool fades;      /* the spline itself is made to end at the cutoff */
 } mlip_table_layout;
 

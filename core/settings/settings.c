@@ -1,7 +1,7 @@
 /* The settings' defaults and limits, and the presets. */
 #include "settings/settings.h"
 
-#include "geometry/elements.h"
+#include "mlip/ranges.h"
 #include "support/error.h"
 
 #include <math.h>
@@ -36,7 +36,8 @@ const mlip_key mlip_keys[] = {
     TEXT(target_unit, "The unit of that label."),
     REAL(cutoff, ALL, 5, 1, 20, "The cutoff radius, in angstrom."),
     INTEGER(channels, ALL, 64, 1, 4096, "The number of channels of each feature."),
-    INTEGER(layers, ALL, 2, 1, 6, "The number of message-passing layers."),
+    INTEGER(layers, ALL, 2, 1, 12,
+            "The number of message-passing layers: at most 6, but in a NequIP without rms_norm."),
     INTEGER(hidden_l, MACE | NEQUIP, 1, 0, 3,
             "The highest l of the features between layers: at most max_l, and in MACE at most 2."),
     INTEGER(max_l, MACE | NEQUIP | M3GNET, 3, 0, 3,
@@ -50,6 +51,10 @@ const mlip_key mlip_keys[] = {
     FLAG(density, MACE, false, "Divides messages by one plus a learnt count of the neighbours."),
     FLAG(envelope_after, MACE, false,
          "Applies the envelope to the radial network's output, not to its input."),
+    FLAG(nonlinear, MACE, false,
+         "Gates the messages, and shows the radial networks both elements, as MACE-MH-1 does."),
+    LIST(edge_channels, MACE, 1, 4096,
+         "With nonlinear, the channels that each layer sends, if they differ."),
 
     LIST(channels_by_l, NEQUIP, 1, 4096, "The channels for each l up to hidden_l, if they differ."),
     INTEGER(embedding_channels, NEQUIP, 0, 0, 4096,
@@ -60,6 +65,8 @@ const mlip_key mlip_keys[] = {
     FLAG(odd_paths, NEQUIP, false, "Ignores parity altogether, as SevenNet does."),
     FLAG(up_by_element, NEQUIP, false, "Gives each element its own map before the convolution."),
     FLAG(solid_harmonics, NEQUIP, false, "Multiplies each spherical harmonic by r to the power l."),
+    FLAG(biases, NEQUIP, false, "Gives biases to the maps on either side of the convolution."),
+    FLAG(rms_norm, NEQUIP, false, "Normalises the features before each gate, as Nequix does."),
 
     INTEGER(hidden_width, M3GNET, 64, 1, 4096, "The hidden units of the gated networks."),
     REAL(triplet_cutoff, M3GNET, 4, 1, 20, "The cutoff radius of the triplets, in angstrom."),
@@ -233,6 +240,7 @@ static mlip_status check_lists(const mlip_settings *s, mlip_error *err)
         int count, wanted;
     } lists[] = {
         {"channels_by_l", s->channels_by_l.count, s->hidden_l + 1},
+        {"edge_channels", s->edge_channels.count, s->nonlinear ? s->layers : 0},
         {"frequencies", s->frequencies.count, n_bessels},
         {"centres", s->centres.count, n_gaussians},
         {"widths", s->widths.count, n_gaussians},
@@ -247,6 +255,9 @@ static mlip_status check_lists(const mlip_settings *s, mlip_error *err)
     for (int l = 0; l < s->channels_by_l.count; l++)
         require(s->channels_by_l.at[l] == floor(s->channels_by_l.at[l]),
                 "channels_by_l must be whole numbers");
+    for (int i = 0; i < s->edge_channels.count; i++)
+        require(s->edge_channels.at[i] == floor(s->edge_channels.at[i]),
+                "edge_channels must be whole numbers");
     return MLIP_OK;
 }
 
@@ -257,6 +268,11 @@ mlip_status mlip_settings_agree(const mlip_settings *s, mlip_error *err)
     require(!(is_mace || s->architecture == MLIP_NEQUIP) || s->hidden_l <= s->max_l,
             "hidden_l (%d) must not exceed max_l (%d)", s->hidden_l, s->max_l);
     require(!is_mace || s->hidden_l <= 2, "hidden_l of MACE must not exceed 2");
+    require(s->layers <= 6 || (s->architecture == MLIP_NEQUIP && !s->rms_norm),
+            "layers must be at most 6, but in a NequIP without rms_norm");
+    require(!s->nonlinear ||
+                (s->first_block == MLIP_BLOCK_RESIDUAL && s->density && s->radial_layers > 0),
+            "nonlinear needs density, a residual first_block and radial_layers");
     require(!(s->parity && s->odd_paths), "odd_paths needs parity to be false");
     require(is_m3gnet == (s->radial_type >= MLIP_BASIS_SPHERICAL), "radial_type must be %s",
             is_m3gnet ? "spherical or smooth" : "bessel or gaussian");

@@ -30,11 +30,12 @@ typedef struct {
     int channels, layers, hidden_l, max_l, readout_width;
 
     int correlation, first_block; /* MACE */
-    bool density, envelope_after;
+    bool density, envelope_after, nonlinear;
+    mlip_list edge_channels;
 
     mlip_list channels_by_l; /* NequIP */
     int embedding_channels, self_connection;
-    bool parity, odd_paths, up_by_element, solid_harmonics;
+    bool parity, odd_paths, up_by_element, solid_harmonics, biases, rms_norm;
 
     int hidden_width; /* M3GNet */
     double triplet_cutoff;

@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
-# Trains on relaxations of adsorbates, tests on systems that were held out, and relaxes those from
-# their first frames. Further options go to mlip-train.
+# Fine-tunes a universal model on relaxations of adsorbates, tests it on systems that were held out,
+# and relaxes those from their first frames. Further options go to mlip-train.
 #
-#   run.sh FRAMES 'HELD_OUT_SYSTEM|ANOTHER' [OPTION]...
+#   run.sh UNIVERSAL_MODEL FRAMES 'HELD_OUT_SYSTEM|ANOTHER' [OPTION]...
 set -euo pipefail
-frames=$1 held_out=$2
+universal=$1 frames=$2 held_out=$3
 
-mlip-train "$(dirname "${BASH_SOURCE[0]}")/train.yaml" --train "$frames" --out run --overwrite \
-    --set "data.filter=system!=$held_out" "${@:3}"
+mlip-train "$(dirname "${BASH_SOURCE[0]}")/train.yaml" --from "$universal" --train "$frames" \
+    --out run --overwrite --set "data.filter=system!=$held_out" "${@:4}"
 mlip eval run/model.bin "$frames" --set "data.filter=system=$held_out"
 
 rm -f first.xyz last.xyz

@@ -1,10 +1,8 @@
 # For relaxations of adsorbates on slabs, whose frames have `system`, `tags` and `move_mask`.
-preset: mace-32
 data:
-  # Successive frames are nearly alike, so validation would take whole systems. With only a dozen,
-  # none can be spared: raise the fraction if you have more.
+  # Successive frames are nearly alike, so validation takes whole systems.
   split_by: system
-  valid_fraction: 0
+  valid_fraction: 0.1
 loss:
   # Fixed atoms teach too, where the frames keep their real forces. If not, set this to true.
   free_atoms_only: false
@@ -12,4 +10,5 @@ loss:
   tag_weights: {0: 1, 1: 2, 2: 3}
   energy_growth: 3
 train:
-  epochs: 40
+  keep_elements: data
+  epochs: 6

@@ -6,7 +6,8 @@
 set -euo pipefail
 model=$1 new=$2 new_test=$3 old=$4 old_test=$5
 
-mlip-train --from "$model" --train "$new" --out tuned --overwrite "${@:6}" >/dev/null
+mlip-train --from "$model" --train "$new" --out tuned --overwrite --set train.own_replay=false \
+    "${@:6}" >/dev/null
 mlip-train --from "$model" --train "$new" --replay "$old" --out replayed --overwrite "${@:6}" >/dev/null
 
 for candidate in "$model" tuned/model.bin replayed/model.bin; do

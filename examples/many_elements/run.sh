@@ -1,17 +1,17 @@
 #!/usr/bin/env bash
-# Trains on many elements, with all labels and with energies alone, and compares both with fitted
-# reference energies and no network. Further options go to mlip-train.
+# Fine-tunes a universal model on crystals from all over the periodic table, and compares it with
+# its start on other frames. Further options go to mlip-train.
 #
-#   run.sh FRAMES [OPTION]...
+#   run.sh UNIVERSAL_MODEL FRAMES TEST_FRAMES [OPTION]...
 set -euo pipefail
-frames=$1 options=("${@:2}")
+universal=$1 frames=$2 test=$3
 
-train() {
-    echo "$1:"
-    mlip-train "$(dirname "${BASH_SOURCE[0]}")/train.yaml" --train "$frames" --out "$1" --overwrite \
-        "${options[@]}" "${@:2}"
-}
+# A few frames have huge labels, which would rule a squared loss.
+mlip-train --from "$universal" --train "$frames" --out tuned --overwrite --epochs 5 \
+    --set loss.energy_form=absolute --set loss.forces_form=norm --set loss.stress_form=absolute \
+    "${@:4}" >/dev/null
 
-train references --epochs 1 --set train.learning_rate=0 --set model.energy_scale=1e-9
-train all-labels
-train energies --set loss.forces=0 --set loss.stress=0
+for model in "$universal" tuned/model.bin; do
+    echo "$model:"
+    mlip eval "$model" "$test" 2>/dev/null | sed -n 1,3p
+done

@@ -8,6 +8,7 @@ import ase
 import numpy as np
 from ase.calculators.calculator import Calculator, all_changes
 
+from mlip._dispersion import dispersion_of
 from mlip._library import MlipError
 from mlip.engine import Engine, Frame
 from mlip.model import AnyPath, Model
@@ -52,6 +53,9 @@ class MLIP(Calculator):
 
     A model that has a grade gives `grade` for each atom: over 2 is far outside its training data.
 
+    `dispersion` names a functional, such as "pbe", whose D3(BJ) correction is then added. That has
+    no share for each atom, so `energies` is left out.
+
     No model sees a charge or a spin, so atoms that state one are refused unless it is ignored.
     """
 
@@ -64,6 +68,7 @@ class MLIP(Calculator):
         *,
         ignore_charge: bool = False,
         ignore_spin: bool = False,
+        dispersion: str | None = None,
     ) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.ignore_charge, self.ignore_spin = ignore_charge, ignore_spin
@@ -75,6 +80,12 @@ class MLIP(Calculator):
         }.get(self.model.description["target"], [self.model.description["target_name"]])
         if self.model.description["grade"]:
             self.implemented_properties.append("grade")
+        self.dispersion = dispersion
+        if dispersion is not None:
+            if "energies" not in self.implemented_properties:
+                raise MlipError("dispersion is an energy, so it does not suit another target")
+            dispersion_of(ase.Atoms("H"), dispersion)  # a wrong name shows at once
+            self.implemented_properties.remove("energies")
 
     def _objection(self, atoms: ase.Atoms) -> str | None:
         kinds = (("charge", _charges, self.ignore_charge), ("spin", _spins, self.ignore_spin))
@@ -119,3 +130,8 @@ class MLIP(Calculator):
         }
         if atoms.pbc.any() and atoms.cell.volume > 0:
             self.results["stress"] = -found.virial[_IN_ASE_ORDER] / atoms.cell.volume
+        if self.dispersion is not None:
+            results, self.results = self.results, {}
+            added = dispersion_of(atoms, self.dispersion)
+            del results["energies"]
+            self.results = {name: value + added.get(name, 0) for name, value in results.items()}

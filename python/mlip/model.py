@@ -72,6 +72,10 @@ class Model:
     def weight_names(self) -> list[str]:
         return [weights.name.decode() for weights in self._weights()]
 
+    def weight_shapes(self) -> dict[str, tuple[int, int, int]]:
+        """[matrices][inputs][outputs] of each array. A map by element has a matrix for each."""
+        return {w.name.decode(): (w.stack, w.rows, w.columns) for w in self._weights()}
+
     def set_weights(self, arrays: Mapping[str, Array]) -> None:
         """Sets every array as it is applied: x @ array, with no further normalisation.
 

@@ -50,7 +50,7 @@ def imported(tmp_path_factory):
 
     def model_of(name):
         model = folder / f"{name}.bin"
-        options = ["--head", "spice"] if "mh-0" in name else []
+        options = ["--head", "spice"] if re.search("mh-|mf-|omni", name) else []
         options += ["--energy-unit", "eV"] if "painn" in name else []
         if not model.exists():
             assert main([str(unpack(name, folder)), "--output", str(model), *options]) == 0

@@ -11,10 +11,13 @@ from mlip.calculator import MLIP
 
 FIXTURES = Path(__file__).parent / "fixtures"
 _MACE = ("mp-0a", "mp-0b", "mp-0b2", "mpa-0", "omat-0", "off23", "mh-0", "soft", "new-signs")
+_MACE += ("mh-1", "nonlinear")
 CHECKPOINTS = [
     *(f"mace-{variant}.model" for variant in _MACE),
     *("nequip-parity.ckpt", "nequip-oam.ckpt", "nequip-oam.nequip.zip"),
     *("sevennet-0.pth", "sevennet-l3i5.pth", "sevennet-parity.pth"),
+    *("sevennet-mf-0.pth", "sevennet-mf-ompa.pth", "sevennet-omni.pth"),
+    *("nequix-mp.nqx", "nequix-indexed.nqx"),
     *("painn-gaussian.pt", "painn-bessel.pt", "m3gnet-plain", "m3gnet-smooth"),
 ]
 # Named after the release that made them. With those above, they lie on both sides of each change.

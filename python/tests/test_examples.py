@@ -108,14 +108,15 @@ def test_fine_tuning(run, copper_frames):
     ("command", "expected", "model"),
     [
         ("distillation/run.sh {model} {frames} {frames}", "small/model.bin: ", "small"),
-        ("catalysis/run.sh {frames} 's1|s4'", "2 of 2 structures converged", "run"),
-        ("many_elements/run.sh {frames}", "energies:", "all-labels"),
+        ("catalysis/run.sh {model} {frames} 's1|s4'", "2 of 2 structures converged", "run"),
+        ("many_elements/run.sh {model} {frames} {frames}", "tuned/model.bin:", "tuned"),
     ],
 )
 def test_training_scripts(run, copper_frames, command, expected, model):
+    before = force_error(run, COPPER, copper_frames) if model != "small" else 1
     filled = command.format(model=COPPER, frames=copper_frames)
     assert expected in run(f"{EXAMPLES}/{filled} {BRIEFLY}").stdout
-    assert force_error(run, f"{model}/model.bin", copper_frames) < LEARNT
+    assert force_error(run, f"{model}/model.bin", copper_frames) < min(LEARNT, before / 2)
 
 
 def test_optuna(run, copper_frames):

@@ -94,7 +94,10 @@ def test_a_bad_file_is_refused_and_leaves_nothing(kind, cause, tmp_path, capsys,
 @pytest.mark.parametrize(
     ("name", "options", "cause"),
     [
-        ("mace-mh-1.model", [], "NonLinearInteractionBlock"),
+        ("mace-mh-1.model", [], "--head"),
+        ("sevennet-mf-0.pth", [], "--head: omat, spice, mpa"),
+        ("sevennet-0.pth", ["--head", "mpa"], "only one task"),
+        ("nequix-mp.nqx", ["--as-version", "0.5"], "from 0.1.0 to 0.4.5"),
         ("mace-mh-0.model", [], "--head"),
         ("mace-mh-0.model", ["--head", "omol"], "spice"),
         ("mace-mp-0b.model", ["--elements", "Si,Au"], "'Au'"),

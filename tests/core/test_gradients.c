@@ -318,7 +318,7 @@ static void frozen_weights_stay_and_change_no_other_gradient(void **state)
     double *weight = exported(fit, &p, MLIP_FIT_WEIGHTS);
     for (int k = 0; k < program->n_parameters; k++) {
         const mlip_parameter *w = &program->parameter[k];
-        const bool is_frozen = strstr(w->name, name) || strstr(w->name, "embedding");
+        const bool is_frozen = strstr(w->name, name) || strstr(w->name, "embedding") == w->name;
         for (size_t i = w->offset; i < w->offset + mlip_parameter_size(w); i++) {
             assert_true((weight[i] == p.model->weight[i]) == is_frozen);
             expected[i] *= !is_frozen;

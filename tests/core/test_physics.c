@@ -49,6 +49,26 @@ static void shortcuts_match_the_oracle(void **state)
     }
 }
 
+/* Nitrogen is new, and starts as oxygen. Only a wall and a transform would tell them apart. */
+static void keeps_its_predictions_with_other_elements(void **state)
+{
+    const mlip_model *model = *state;
+    mlip_model *changed = NULL;
+    assert_ok(mlip_model_for_elements(model, (const int[]){8, 7, 14, 47}, 4, &changed, &err));
+    structure s = random_crystal(5, 2, 1);
+    const outcome expected = evaluate_on_cpu(model, &s);
+    const bool reads_radii =
+        model->settings.wall || model->settings.zbl || model->settings.transform;
+    for (int i = 0; i < s.n_atoms; i++)
+        s.element[i] = s.element[i] == 0 ? 2 : i == 1 && !reads_radii;
+    const outcome found = evaluate(changed, &s);
+    assert_same_outcome(&found, &expected, s.n_atoms, rounding);
+    mlip_model_destroy(&changed);
+    assert_int_equal(
+        mlip_model_for_elements(model, (const int[]){8, 8}, 2, &changed, &(mlip_error){0}),
+        MLIP_ERROR_INPUT);
+}
+
 static void forces_are_minus_the_gradient(void **state)
 {
     structure s = random_crystal(5, ((const mlip_model *)*state)->settings.n_elements, 2);
@@ -337,6 +357,7 @@ int main(void)
         cmocka_unit_test(matches_the_oracle),
         cmocka_unit_test(forces_are_minus_the_gradient),
         cmocka_unit_test(virial_is_minus_the_strain_derivative),
+        cmocka_unit_test(keeps_its_predictions_with_other_elements),
         cmocka_unit_test(turns_with_the_atoms),
         cmocka_unit_test(ignores_order_and_origin),
         cmocka_unit_test(a_supercell_repeats_its_cell),

@@ -1,8 +1,9 @@
 #include "oracle/parts.h"
 
-/* The highest l at each stage of a layer. */
+/* The highest l at each stage of a layer, and more. */
 typedef struct {
     int in, target, out;
+    int sent; /* the channels */
 } layer_shape;
 
 static bool is_path(const oracle *o, layer_shape shape, int l1, int l2, int l3)
@@ -22,12 +23,13 @@ static int count_paths(const oracle *o, layer_shape shape, int l3)
 static void add_message(const oracle *o, layer_shape shape, const features *sent, const bond *b,
                         features *sum)
 {
-    const int channels = o->set->channels;
+    const int channels = shape.sent;
     double radial[MAX_WIDTH];
     int n_paths = 0, column = 0;
     for (int l3 = 0; l3 <= 3; l3++)
         n_paths += count_paths(o, shape, l3);
-    tabulated(o, b, radial_network, NULL, n_paths * channels, radial);
+    tabulated(o, b, o->set->nonlinear ? pair_radial : radial_network, NULL, n_paths * channels,
+              radial);
     for (int l3 = 0; l3 <= 3; l3++)
         for (int i = 0, first = 0; i < 16; i++)
             if (is_path(o, shape, i / 4, i % 4, l3)) {
@@ -52,14 +54,14 @@ static void density_of_bond(const oracle *o, const radial_point *at, const void 
 
 /* y += a linear map of each l up to max_l. With an element, the map is that element's own. */
 static void mix(const oracle *o, const char *name, const features *x, int max_l, int element,
-                features *y)
+                int outputs, features *y)
 {
     const int c = o->set->channels;
     for (int l = 0; l <= max_l; l++)
         for (int m = l * l; m <= l * l + 2 * l; m++)
             dense(find_weights(o, "%s.%d%c", name, l, "eo"[l % 2]) +
                       (size_t)(element < 0 ? 0 : element * c * c),
-                  x->x[m], c, c, element < 0 ? 1 : 1 / sqrt(o->set->n_elements), y->x[m]);
+                  x->x[m], c, outputs, element < 0 ? 1 : 1 / sqrt(o->set->n_elements), y->x[m]);
 }
 
 static double polynomial(const dense_term *t, int m, const features *a, int c)
@@ -92,6 +94,37 @@ static void contract(const oracle *o, layer_shape shape, const features *a, int 
                     w[(element * n_used + t) * o->set->channels + c] * polynomial(used[t], m, a, c);
 }
 
+/* One component of the input of the nonlinear block's gate. */
+static void before_gate(const oracle *o, layer_shape shape, const char *part, int l, int m,
+                        const features *sum, const features *sent, double density, double *y)
+{
+    dense(find_weights(o, "mix%s.%d%c", part, l, "eo"[l % 2]), sum->x[m],
+          count_paths(o, shape, l) * shape.sent, o->set->channels,
+          1 / (o->set->message_norm * density), y);
+    if (o->set->nonlinear && l <= shape.in)
+        dense(find_weights(o, "own%s.%d%c", part, l, "eo"[l % 2]), sent->x[m], shape.sent,
+              o->set->channels, 1, y);
+}
+
+static void gate(const oracle *o, layer_shape shape, const features *sum, const features *sent,
+                 double density, features *a)
+{
+    features *gated = calloc(1, sizeof *gated);
+    activate(a->x[0], o->set->channels);
+    for (int l = 1; l <= shape.target; l++) {
+        double gates[MAX_CHANNELS] = {0};
+        char part[24];
+        snprintf(part, sizeof part, "_gate%d%c", l, "eo"[l % 2]);
+        before_gate(o, shape, part, 0, 0, sum, sent, density, gates);
+        for (int m = l * l; m <= l * l + 2 * l; m++)
+            for (int c = 0; c < o->set->channels; c++)
+                a->x[m][c] *= sigmoid(gates[c]);
+    }
+    mix(o, "gated", a, shape.target, -1, o->set->channels, gated);
+    *a = *gated;
+    free(gated);
+}
+
 static void update_atom(const oracle *o, layer_shape shape, int i, const features *sent,
                         bool is_residual, features *h)
 {
@@ -104,20 +137,21 @@ static void update_atom(const oracle *o, layer_shape shape, int i, const feature
         double share = 0;
         add_message(o, shape, &sent[b.j], &b, sum);
         if (o->set->density)
-            tabulated(o, &b, density_of_bond, NULL, 1, &share);
+            tabulated(o, &b, o->set->nonlinear ? pair_density : density_of_bond, NULL, 1, &share);
         density += share;
     }
     for (int l = 0; l <= shape.target; l++)
         for (int m = l * l; m <= l * l + 2 * l; m++)
-            dense(find_weights(o, "mix.%d%c", l, "eo"[l % 2]), sum->x[m],
-                  count_paths(o, shape, l) * channels, channels,
-                  1 / (o->set->message_norm * density), a->x[m]);
+            before_gate(o, shape, "", l, m, sum, &sent[i], density, a->x[m]);
+    if (o->set->nonlinear)
+        gate(o, shape, sum, &sent[i], density, a);
     if (is_residual)
-        mix(o, "skip", h, shape.in < shape.out ? shape.in : shape.out, element, next);
+        mix(o, "skip", h, shape.in < shape.out ? shape.in : shape.out,
+            o->set->nonlinear ? -1 : element, channels, next);
     else
-        mix(o, "skip", a, shape.target, element, own_a);
+        mix(o, "skip", a, shape.target, element, channels, own_a);
     contract(o, shape, is_residual ? a : own_a, element, products);
-    mix(o, "update", products, shape.out, -1, next);
+    mix(o, "update", products, shape.out, -1, channels, next);
     *h = *next;
     free(work);
 }
@@ -135,9 +169,10 @@ void oracle_mace(oracle *o, double *output)
         shape.in = shape.out;
         shape.out = is_last ? 0 : o->set->hidden_l;
         shape.target = o->set->correlation > 1 ? o->set->max_l : shape.out;
+        shape.sent = o->set->edge_channels.count ? (int)o->set->edge_channels.at[layer] : channels;
         memset(sent, 0, n * sizeof *sent);
         for (int i = 0; i < n; i++)
-            mix(o, "up", &h[i], shape.in, -1, &sent[i]);
+            mix(o, "up", &h[i], shape.in, -1, shape.sent, &sent[i]);
         for (int i = 0; i < n; i++) {
             update_atom(o, shape, i, sent, layer > 0 || o->set->first_block == MLIP_BLOCK_RESIDUAL,
                         &h[i]);

@@ -24,6 +24,15 @@ static int channels_of(const oracle *o, int l)
     return o->set->channels_by_l.count ? (int)o->set->channels_by_l.at[l] : o->set->channels;
 }
 
+/* A bias is one more row of its map's matrix. */
+static void add_bias(const oracle *o, const char *name, int irrep, int inputs, int element,
+                     double factor, int outputs, double *y)
+{
+    const double *bias = irrep == 0 ? find_weights(o, "%s.bias", name) : NULL;
+    for (int c = 0; c < outputs && bias; c++)
+        y[c] += bias[c] * factor / sqrt(inputs * (element < 0 ? 1 : o->set->n_elements));
+}
+
 /* y += one component of a map; `element` is -1 for a shared one. */
 static void map(const oracle *o, const char *name, const tensor *x, int irrep, int m, int element,
                 double factor, int outputs, double *y)
@@ -33,6 +42,7 @@ static void map(const oracle *o, const char *name, const tensor *x, int irrep, i
         dense(weights_of(o, name, irrep) + (size_t)(element < 0 ? 0 : element * inputs * outputs),
               component(x, irrep, m), inputs, outputs,
               element < 0 ? factor : factor / sqrt(o->set->n_elements), y);
+    add_bias(o, name, irrep, inputs, element, factor, outputs, y);
 }
 
 /* Walks the paths in their order, and returns the number of radial functions. With a bond, also
@@ -81,19 +91,37 @@ static void mix(const oracle *o, const char *part, const tensor *sum, const tens
             outputs, y);
 }
 
-static void gate(const oracle *o, const tensor *sum, const tensor *h, int element, int irrep,
-                 tensor *next)
+/* Returns the irrep's share of the norm's sum. */
+static double before_gate(const oracle *o, const tensor *sum, const tensor *h, int element,
+                          int irrep, tensor *next, double *gates)
 {
     const int l = irrep / 2, channels = next->channels[irrep] = channels_of(o, l);
-    double gates[MAX_CHANNELS] = {0};
     char part[24];
     snprintf(part, sizeof part, "_gate%d%c", l, "eo"[irrep % 2]);
     if (l > 0)
         mix(o, part, sum, h, element, 0, 0, channels, gates);
-    activate(gates, channels);
+    double squares = 0;
     for (int m = 0; m <= 2 * l; m++) {
         double *x = component(next, irrep, m);
         mix(o, "", sum, h, element, irrep, m, channels, x);
+        for (int c = 0; c < channels; c++)
+            squares += pow(x[c] / (2 * l + 1), 2) + gates[c] * gates[c] / (2 * l + 1);
+    }
+    return squares;
+}
+
+static void gate(const oracle *o, int irrep, double norm, tensor *next, double *gates)
+{
+    const int l = irrep / 2, channels = next->channels[irrep];
+    const double *gain = weights_of(o, "norm", irrep),
+                 *gate_gain = find_weights(o, "norm_gate%d%c", l, "eo"[irrep % 2]);
+    for (int c = 0; c < channels && gate_gain; c++)
+        gates[c] *= gate_gain[c] / norm;
+    activate(gates, channels);
+    for (int m = 0; m <= 2 * l; m++) {
+        double *x = component(next, irrep, m);
+        for (int c = 0; c < channels && o->set->rms_norm; c++)
+            x[c] *= gain[c] / norm;
         activate(x, irrep == 0 ? channels : 0);
         for (int c = 0; c < channels && irrep > 0; c++)
             x[c] = l > 0 ? x[c] * gates[c] : 1.5937334473 * tanh(x[c]);
@@ -112,9 +140,14 @@ static void update_atom(const oracle *o, int i, const tensor *sent, tensor *h)
         tabulated(o, &b, radial_functions, harmonic_l, n_functions, radial);
         walk_paths(o, &sent[b.j], &b, radial, sum);
     }
+    double gates[N_IRREPS][MAX_CHANNELS] = {{0}}, squares = 0, count = 0;
     for (int irrep = 0; irrep < N_IRREPS; irrep++)
-        if (sum->channels[irrep] > 0)
-            gate(o, sum, h, o->atoms->element[i], irrep, next);
+        if (sum->channels[irrep] > 0) {
+            squares += before_gate(o, sum, h, o->atoms->element[i], irrep, next, gates[irrep]);
+            count++;
+        }
+    for (int irrep = 0; irrep < N_IRREPS; irrep++)
+        gate(o, irrep, sqrt(squares / count + 1e-12), next, gates[irrep]);
     *h = *next;
     free(sum);
 }

@@ -1,6 +1,6 @@
 #include "oracle/parts.h"
 
-#include "geometry/elements.h"
+#include "mlip/ranges.h"
 #include "support/vector.h"
 
 enum { IMAGES = 3 };

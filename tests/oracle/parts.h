@@ -83,5 +83,6 @@ double polynomial_cutoff(double x, double p);
 double envelope_at(const oracle *o, const radial_point *at);
 double basis_function(const oracle *o, const radial_point *at, int n); /* with no envelope */
 radial_function radial_network;                                        /* MACE's and NequIP's */
+radial_function pair_radial, pair_density; /* of MACE's nonlinear block */
 
 #endif

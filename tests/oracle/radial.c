@@ -1,6 +1,6 @@
 #include "oracle/parts.h"
 
-#include "geometry/elements.h"
+#include "mlip/ranges.h"
 
 double polynomial_cutoff(double x, double p)
 {
@@ -96,6 +96,56 @@ void radial_network(const oracle *o, const radial_point *at, const void *context
     }
     dense(find_weights(o, "radial_out.0e"), x, width, count, o->set->envelope_after ? envelope : 1,
           out);
+}
+
+/* Leaves the last hidden layer in x. */
+static void pair_network(const oracle *o, const radial_point *at, const char *stem, int n_layers,
+                         int width, double *x)
+{
+    int inputs = o->set->radial_basis;
+    for (int n = 0; n < inputs; n++)
+        x[n] = basis_function(o, at, n) * (o->set->envelope_after ? 1 : envelope_at(o, at));
+    for (int layer = 0; layer < n_layers; layer++, inputs = width) {
+        double y[MAX_WIDTH] = {0}, squares = 0;
+        char name[32];
+        snprintf(name, sizeof name, "%s%d", stem, layer);
+        apply(o, name, x, inputs, width, y);
+        for (int end = 0; end < 2 && layer == 0; end++) {
+            const double *w =
+                find_weights(o, "%s.%s_embedding.0e", name, end ? "sender" : "receiver");
+            for (int c = 0; c < width; c++)
+                y[c] += w[at->element[end] * width + c] / sqrt(o->set->n_elements);
+        }
+        for (int c = 0; c < width; c++)
+            squares += y[c] * y[c];
+        const double *gain = find_weights(o, "%s.gain", name),
+                     *shift = find_weights(o, "%s.shift", name);
+        for (int c = 0; c < width; c++)
+            x[c] = y[c] * gain[c] / sqrt(squares / width + 1e-5) + shift[c];
+        activate(x, width);
+    }
+}
+
+void pair_radial(const oracle *o, const radial_point *at, const void *context, int count,
+                 double *out)
+{
+    (void)context;
+    double x[MAX_WIDTH];
+    pair_network(o, at, "radial", o->set->radial_layers, o->set->radial_width, x);
+    x[o->set->radial_width] = 1;
+    dense(find_weights(o, "radial_out.0e"), x, o->set->radial_width + 1, count,
+          o->set->envelope_after ? envelope_at(o, at) : 1, out);
+}
+
+void pair_density(const oracle *o, const radial_point *at, const void *context, int count,
+                  double *out)
+{
+    (void)context;
+    double x[MAX_WIDTH], d = 0;
+    pair_network(o, at, "density", 1, 64, x);
+    apply(o, "density_out", x, 64, count, &d);
+    *out += tanh(d * d) * *find_weights(o, "density_weight") *
+            (o->set->envelope_after ? envelope_at(o, at) : 1);
 }
 
 static double b_spline(double t)

@@ -1,7 +1,7 @@
 /* The wall, as docs/model-format.md has it. */
 #include "oracle/parts.h"
 
-#include "geometry/elements.h"
+#include "mlip/ranges.h"
 
 /* From 0 at x = 0 to 1 at x = 1. */
 static double smooth_step(double x)

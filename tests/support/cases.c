@@ -14,7 +14,11 @@ static const char *const bare_shapes[] = {
     "'table_spacing': 'logarithmic'",
     "'channels': 3, 'hidden_l': 0, 'max_l': 1, 'density': true, 'transform': 'soft', "
     "'envelope_after': true, 'radial_type': 'gaussian', 'radial_layers': 1",
+    "'channels': 5, 'nonlinear': true, 'density': true, 'edge_channels': [3, 9], 'max_l': 2, "
+    "'envelope_after': true, 'radial_layers': 2, 'transform': 'agnesi'",
 
+    "'architecture': 'nequip', 'channels_by_l': [9, 3, 2], 'layers': 3, 'radial_layers': 0, "
+    "'rms_norm': true, 'biases': true, 'self_connection': 'shared'",
     "'architecture': 'nequip', 'channels': 9, 'layers': 3, 'radial_layers': 1",
     "'architecture': 'nequip', 'parity': true, 'hidden_l': 3, 'max_l': 3, 'channels_by_l': [3, 2, "
     "2, 1], 'layers': 5, 'radial_layers': 0, 'embedding_channels': 4, 'readout_width': 3, 'zbl': "

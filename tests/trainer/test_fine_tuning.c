@@ -56,6 +56,53 @@ static void fine_tuning_learns_new_labels_and_replay_keeps_the_old(void **state)
     assert_near(in_summary("train", "energy_rmse"), 0, 100); /* of 100,000 between the zeros */
 }
 
+static const char *elements_of(const char *model)
+{
+    return expect_status(
+               0, run("mlip info %s --json | tr -d ' \\n' | grep -o '\"elements\":[^]]*'", model))
+        ->out;
+}
+
+static void an_element_is_added_and_the_others_can_go(void **state)
+{
+    (void)state;
+    expect_status(0, run("sed 's/^O /S /' old.xyz >sulphide.xyz"));
+    const program_run *r = expect_status(
+        0, run(TUNE "--train sulphide.xyz --epochs 10 --set train.keep_elements=data"));
+    assert_contains(r->err, "gains S, which starts as O");
+    assert_null(strstr(r->err, "replay"));
+    assert_contains(elements_of("run/model.bin"), "[\"Si\",\"S\"\n");
+    /* Its labels are oxygen's, so it has only the starting model's error to lose. */
+    assert_true(force_error("run", "sulphide.xyz") < 1.5 * force_error("start", "old.xyz"));
+    expect_status(0, run(TUNE "--train sulphide.xyz --epochs 2"));
+    assert_contains(elements_of("run/model.bin"), "[\"O\",\"Si\",\"S\"\n");
+}
+
+/* The model of three elements is its own truth, on frames that it has never seen. */
+static void its_own_replay_keeps_the_elements_that_the_frames_lack(void **state)
+{
+    (void)state;
+    expect_status(
+        0,
+        run("sed 's/^O /S /' old.xyz >sulphide.xyz && rm -rf three && mlip-train --out three " SMALL
+            "--train old.xyz sulphide.xyz --epochs 10 --set model.wall=false "
+            "--set model.reference_energies=fit"));
+    double error[2];
+    for (int replays = 0; replays < 2; replays++) {
+        const program_run *r = expect_status(
+            0,
+            run(TUNE "--from three/model.bin --train new.xyz --epochs 20 --set train.own_replay=%s",
+                replays ? "true" : "false"));
+        assert_int_equal(strstr(r->err, "model-labelled") != NULL, replays);
+        error[replays] = force_error("run", "sulphide.xyz");
+    }
+    assert_true(error[1] < 0.7 * error[0]);
+    /* Frames that were made up do not vouch for an element. */
+    expect_status(
+        0, run("mlip eval run/model.bin sulphide.xyz --output out.xyz && "
+               "awk '$1 == \"S\" { n++; bad += $NF != 10 } END { exit bad || !n }' out.xyz"));
+}
+
 static void frozen_layers_stay(void **state)
 {
     (void)state;
@@ -86,7 +133,7 @@ static void labels_that_contradict_the_model_are_pointed_out(void **state)
         {1, "--train old.xyz --set data.stress_sign=-1", "stress labels have the opposite sign"},
         {1, "--train kcal.xyz", "check data.forces_unit"},
         {0, "--train kcal.xyz --set data.outliers=keep", "they look like kcal/mol/A"},
-        {1, "--train new.xyz copper.xyz",
+        {1, "--train new.xyz --test copper.xyz",
          "copper.xyz:3: the element Cu is not one that the model knows"},
         {1, "--train new.xyz --set model.cutoff=6", "keeps its shape"},
         {1, "--train new.xyz --set train.freeze=layer7", "no weights called 'layer7'"},
@@ -169,6 +216,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(fine_tuning_learns_new_labels_and_replay_keeps_the_old),
+        cmocka_unit_test(an_element_is_added_and_the_others_can_go),
+        cmocka_unit_test(its_own_replay_keeps_the_elements_that_the_frames_lack),
         cmocka_unit_test(frozen_layers_stay),
         cmocka_unit_test(labels_that_contradict_the_model_are_pointed_out),
         cmocka_unit_test(every_architecture_learns),

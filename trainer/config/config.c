@@ -347,10 +347,10 @@ static void keep_stored(config *c, const char *name, json_t *value, const char *
 /* The values with which the keys that version 0.1.0 lacked do as it did. */
 static void add_first_release_keys(json_t *stored)
 {
-    json_object_update_missing_new(stored, json_pack("{ss sb sb sf sf}", "train.optimizer", "adamw",
-                                                     "data.fit_pressure_offset", false,
-                                                     "train.settle_energies", false, "loss.balance",
-                                                     0.0, "train.ridge", 0.0));
+    json_object_update_missing_new(
+        stored, json_pack("{ss sb sb sf sf sb}", "train.optimizer", "adamw",
+                          "data.fit_pressure_offset", false, "train.settle_energies", false,
+                          "loss.balance", 0.0, "train.ridge", 0.0, "train.own_replay", false));
 }
 
 void config_keep_choices(config *c, json_t *stored, bool is_from_first_release)

@@ -132,6 +132,10 @@ const config_key config_keys[] = {
      "Weights to hold still, by the start of their names, such as `embedding,layer0`."},
     {"train.replay_ratio", KEY_REAL, AT(train.replay_ratio), "2",
      "The replay frames for each training frame in an epoch.", .max = 1000},
+    {"train.own_replay", KEY_FLAG, AT(train.makes_replay), "true", "Without data.replay, a model that "
+     "has elements that your frames lack makes its own replay frames.", .is_chosen = true},
+    {"train.keep_elements", KEY_CHOICE, AT(train.drops_other_elements), "all", "With `data`, a "
+     "fine-tuned model has only the frames' elements, and a smaller file.", .choices = {"all", "data"}},
     {"train.seed", KEY_INTEGER, AT(train.seed), "1", "The seed of the weights, the split and the "
      "order.", .max = 9e15, .option = "--seed", "N"},
 

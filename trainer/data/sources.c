@@ -88,7 +88,8 @@ static mlip_status add_name(collector *c, const char *name, mlip_error *err)
     }
     if (json_array_size(c->paths) == before && !ends_with(name, "lmdb-lock"))
         return fail(err, "%s: %s", name,
-                    is_folder(name) ? "the folder holds no data that mlip reads"
+                    is_folder(name) ? "the folder holds no data that mlip reads; mlip-convert "
+                                      "reads more, such as DeePMD's"
                                     : "no file matches");
     return MLIP_OK;
 }

@@ -207,7 +207,8 @@ static mlip_status adapt(job *j, committee *model, bool has_labels, const json_t
 mlip_status job_adapt_model(job *j, const json_t *known, mlip_error *err)
 {
     const tally replay = tally_of(&j->set[SPLIT_REPLAY]);
-    const bool has_labels = replay.n_frames > 0 && !j->options.model_labels_replay;
+    const bool has_labels =
+        replay.n_frames > 0 && !j->options.model_labels_replay && !j->has_own_replay;
     if (replay.n_frames > 0 && j->target.kind == MLIP_TARGET_DIPOLE &&
         (j->train.n_vectors > 0) != (!has_labels || replay.n_vectors > 0))
         return fail(err, "the train and replay frames' dipoles must both be vectors, or both "

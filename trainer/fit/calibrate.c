@@ -8,8 +8,6 @@
 
 /* Of the frames, about this share lies outside. With none, one wild frame would hide everything. */
 static const double share_outside = 0.01;
-/* The grade of an element that no frame has. */
-static const double unknown_grade = 10;
 
 typedef LIST(double) number_list;
 
@@ -131,7 +129,10 @@ static mlip_status survey(calibration *c, const training *t, double max_atoms, m
                              "calibrating"};
     mlip_status status = committee_add(&c->engine, c->model, &t->engine, err);
     for (split s = 0; s < N_SPLITS && status == MLIP_OK; s++) {
-        if (s == SPLIT_TEST || (s == SPLIT_VALID && !has_grade))
+        /* Without a wall, nothing has vouched for frames that the job made itself. */
+        const bool is_made_up =
+            s == SPLIT_REPLAY && c->job->has_own_replay && !has_fallback(c->job);
+        if (s == SPLIT_TEST || (s == SPLIT_VALID && !has_grade) || is_made_up)
             continue;
         dataset all = frames_for_ranges(c->job, s), sample = dataset_sample(&all, max_atoms);
         status = work_in_rounds(&sample, work, err);
@@ -246,7 +247,7 @@ static void scale_maps(calibration *c)
         for (size_t k = 0; k < map_size(c); k++)
             map[k] = is_known ? map[k] / unit[element] : 0;
         if (!is_known)
-            map[c->d * c->d] = unknown_grade;
+            map[c->d * c->d] = MLIP_UNKNOWN_GRADE;
     }
 }
 

@@ -7,7 +7,7 @@
 size_t replay_frames_in_epoch(const job *j)
 {
     const double wanted = ceil(j->options.replay_ratio * j->train.n_frames);
-    return dataset_size(&j->set[SPLIT_REPLAY]) > 0 ? (size_t)wanted : 0;
+    return dataset_size(&j->set[SPLIT_REPLAY]) > 0 || j->has_own_replay ? (size_t)wanted : 0;
 }
 
 /* Infinite while there is no limit. */

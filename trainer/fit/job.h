@@ -31,7 +31,8 @@ typedef struct {
     int n_threads;     /* that this rank may use; 0 on a device */
     bool is_on_device; /* on any rank */
     bool has_wall;
-    element_table lone; /* the energies of lone atoms that the frames or the user give */
+    bool has_own_replay; /* its replay frames are made from its training frames */
+    element_table lone;  /* the energies of lone atoms that the frames or the user give */
     mlip_element_range start_range[MLIP_MAX_ATOMIC_NUMBER]; /* of the model that is fine-tuned */
 } job;
 
@@ -56,6 +57,9 @@ mlip_status job_screen_labels(job *j, mlip_error *err);
 mlip_status job_refuse_contradiction(const job *j, const text_buffer *sentence, mlip_error *err);
 /* `known` maps elements to reference energies; NULL has them fitted. A resumed run has its own. */
 mlip_status job_design_model(job *j, const json_t *known, mlip_error *err);
+mlip_status job_choose_elements(job *j, mlip_error *err);
+bool needs_own_replay(const job *j); /* it has none, and could forget elements */
+mlip_status job_make_replay(job *j, mlip_error *err);
 mlip_status job_adapt_model(job *j, const json_t *known, mlip_error *err);
 mlip_status job_measure_ranges(job *j, mlip_error *err);
 /* The defaults that follow the job, in the order in which they are chosen. */

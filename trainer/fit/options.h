@@ -19,7 +19,8 @@ typedef struct {
     frame_choice choice;
     split_options split;
     const char *cache;
-    bool keeps_outliers, model_labels_replay, fits_pressure_offset;
+    bool keeps_outliers, model_labels_replay, makes_replay, drops_other_elements,
+        fits_pressure_offset;
 
     const char *from;            /* the model to fine-tune, or "" */
     json_t *shape, *given_shape; /* a new model's settings, and those of them that the user gave */

@@ -238,8 +238,13 @@ static mlip_status find_target(job *j, mlip_error *err)
 static mlip_status make_model(job *j, const json_t *known, mlip_error *err)
 {
     MLIP_TRY(sort_frames(j, err));
+    j->has_own_replay = needs_own_replay(j);
     MLIP_TRY(job_choose_length(j, err));
-    if (!j->origin) {
+    if (j->has_own_replay)
+        MLIP_TRY(job_make_replay(j, err));
+    if (j->origin) {
+        MLIP_TRY(job_choose_elements(j, err));
+    } else {
         MLIP_TRY(job_choose_shape(j, err));
         MLIP_TRY(job_design_model(j, known, err));
     }

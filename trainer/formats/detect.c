@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <unistd.h>
 
-typedef enum { OTHER, DUMP, VASPRUN, OUTCAR, ASE_TRAJ, ASE_LMDB, ASE_SQLITE, JSON } format;
+typedef enum { OTHER, DUMP, VASPRUN, OUTCAR, ASE_TRAJ, ASE_LMDB, ASE_SQLITE, JSON, NUMPY } format;
 
 static const char *after_blanks(const char *text)
 {
@@ -28,6 +28,8 @@ static format format_of(line_reader *lines)
         return ASE_TRAJ;
     if (starts_with(bytes, "SQLite format"))
         return ASE_SQLITE;
+    if (starts_with(bytes, "\x93NUMPY"))
+        return NUMPY;
     if (starts_with(text, "ITEM:"))
         return DUMP;
     if (*text == '<')
@@ -75,10 +77,12 @@ static mlip_status read_as(file_reader *r, format kind, mlip_error *err)
     if (kind == OTHER || kind == DUMP)
         return kind == DUMP ? read_dump(r, err) : read_extxyz(r, err);
     if (kind == JSON || kind == ASE_SQLITE)
-        return fail_at(err, r->lines.path, 1, "this is %s; turn it into extended XYZ with %s",
-                       kind == JSON ? "JSON" : "an SQLite database",
-                       kind == JSON ? "mlip-convert, if it holds pymatgen's entries"
-                                    : "'ase convert'");
+        return fail_at(err, r->lines.path, 1,
+                       "this is %s; turn it into extended XYZ with mlip-convert",
+                       kind == JSON ? "JSON" : "an SQLite database");
+    if (kind == NUMPY)
+        return fail_at(err, r->lines.path, 1,
+                       "this is an array of NumPy; give DeePMD's folder to mlip-convert");
     if (r->wants && !r->wants(r, 0))
         return MLIP_OK;
     if (kind == ASE_TRAJ || kind == ASE_LMDB)
@@ -135,7 +139,7 @@ bool looks_like_data(const char *path)
         if (kind == VASPRUN || kind == OTHER)
             is_data = strstr(lines.buffer.at, "<modeling>") || starts_like_extxyz(lines.buffer.at);
         else
-            is_data = kind != JSON && kind != ASE_SQLITE;
+            is_data = kind != JSON && kind != ASE_SQLITE && kind != NUMPY;
     }
     lines_close(&lines);
     return is_data;

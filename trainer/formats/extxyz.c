@@ -264,7 +264,7 @@ mlip_status read_extxyz(file_reader *r, mlip_error *err)
 {
     static const text_format format = {
         is_count, read_frame,
-        "expected a frame's count of atoms, but found '%.60s'; is this a format that mlip reads, "
-        "and is the count before it right?"};
+        "expected a frame's count of atoms, but found '%.60s'; is the count before it right? "
+        "If this is another format, turn it into extended XYZ with mlip-convert"};
     return read_text_frames(r, &format, NULL, err);
 }

@@ -38,6 +38,15 @@ mlip_status mlip_model_create(const char *settings, uint64_t seed, mlip_model **
 
 mlip_status mlip_model_copy(const mlip_model *model, mlip_model **copy, mlip_error *err);
 
+/* The atomic number of the model's element that is most like this one, by group and size. */
+int mlip_model_likest_element(const mlip_model *model, int atomic_number);
+
+/* A copy that has these elements. It predicts as the model does for those that both have, but
+ * that a wall starts at the most crowded of the elements that are left. A new one starts with the
+ * weights of the likest. */
+mlip_status mlip_model_for_elements(const mlip_model *model, const int *atomic_numbers, int count,
+                                    mlip_model **copy, mlip_error *err);
+
 /* Replaces the file in one step, or not at all. `provenance` is a JSON object; NULL keeps the
  * model's own. */
 mlip_status mlip_model_save(const mlip_model *model, const char *provenance, const char *path,

@@ -41,7 +41,12 @@ void mlip_model_measure(const mlip_model *model, const mlip_system *system,
 /* In eV for each atom of the element's own solid, or of its molecule if it is a gas. */
 double mlip_cohesive_energy(int atomic_number);
 
+/* In angstrom, from Cordero et al., Dalton Trans. 2832 (2008), as ASE lists them; 2 beyond Cm. */
+double mlip_covalent_radius(int atomic_number);
+
 /* ---- The grade ---- */
+
+enum { MLIP_UNKNOWN_GRADE = 10 }; /* of an element that no frame has */
 
 int mlip_model_features(const mlip_model *model); /* how many of them the grade reads */
 

@@ -23,8 +23,9 @@ KERNEL_INLINE activation tanh_of(lane x)
     return make_activation(t, first, -2 * t * first);
 }
 
-KERNEL_INLINE activation activation_of(mlip_activation kind, lane x)
+KERNEL_INLINE activation activation_of(const mlip_op *op, lane x)
 {
+    const mlip_activation kind = op->activation;
     if (kind == MLIP_SILU) {
         const activation s = sigmoid_of(x);
         return make_activation(x * s.value, s.value + x * s.first, 2 * s.first + x * s.second);
@@ -41,6 +42,10 @@ KERNEL_INLINE activation activation_of(mlip_activation kind, lane x)
         const lane y = 1 / (1 + x);
         return make_activation(y, -y * y, 2 * y * y * y);
     }
+    if (kind == MLIP_INVERSE_ROOT) {
+        const lane inverse = 1 / (x + (real)op->epsilon), y = lane_sqrt(inverse);
+        return make_activation(y, -y * inverse / 2, (real)0.75 * y * inverse * inverse);
+    }
     const lane root = lane_sqrt(x + (real)1e-8), first = 1 / (2 * root);
     return make_activation(root, first, -2 * first * first * first);
 }
@@ -49,7 +54,7 @@ KERNEL void activate_forward(const mlip_op_args *a, work_item item)
 {
     FOR_CHANNELS (c, item, a->in[0].width) {
         const num x = num_load(&a->in[0], item.row, 0, c);
-        const activation f = activation_of(a->op->activation, x.value);
+        const activation f = activation_of(a->op, x.value);
         /* Padding has to stay zero, or the weights that it meets would learn. */
         const lane scale = lane_first(a->op->channels - c, (real)a->op->scale);
         num_store(&a->out[0], item.row, 0, c,
@@ -61,7 +66,7 @@ KERNEL void activate_backward(const mlip_op_args *a, work_item item)
 {
     FOR_CHANNELS (c, item, a->in[0].width) {
         const num x = num_load(&a->in[0], item.row, 0, c);
-        const activation f = activation_of(a->op->activation, x.value);
+        const activation f = activation_of(a->op, x.value);
         const num derivative =
             num_times((real)a->op->scale, num_make(f.first, f.second * x.tangent));
         num_increase(&a->in_adjoint[0], item.row, 0, c,

@@ -32,11 +32,7 @@ KERNEL void add_backward(const mlip_op_args *a, work_item item)
 
 KERNEL_INLINE num factor_of(const mlip_op_args *a, int64_t row, int c)
 {
-    const mlip_view *scalars = &a->in[1];
-    if (a->op->channels > 1)
-        return num_load(scalars, row, 0, c);
-    const real *at = view_at(scalars, row, 0, 0);
-    return num_make(lane_fill(at[0]), lane_fill(MLIP_DUAL ? at[scalars->width] : 0));
+    return a->op->channels > 1 ? num_load(&a->in[1], row, 0, c) : num_of_single(&a->in[1], row);
 }
 
 KERNEL void multiply_forward(const mlip_op_args *a, work_item item)

@@ -12,7 +12,7 @@ from typing import Any
 from mlip._console import new_parser, say
 from mlip._library import MlipError
 from mlip._output import check_output, text_output
-from mlip.converter import entries, ocp
+from mlip.converter import entries, libraries, ocp
 from mlip.converter.structure import Structure
 from mlip.importer.unpickle import RefusedError
 
@@ -37,12 +37,19 @@ def _stress_order(text: str) -> list[str]:
 def _parser() -> argparse.ArgumentParser:
     parser = new_parser(
         "mlip-convert",
-        "Turns Open Catalyst's LMDB shards and pymatgen's JSON entries into extended XYZ. "
-        "Nothing in a pickle is run.",
+        "Turns DeePMD's folders, Open Catalyst's LMDB shards, pymatgen's JSON entries and whatever "
+        "ASE reads into extended XYZ. Nothing in a pickle is run.",
     )
     add = parser.add_argument
-    add("files", nargs="+", type=Path, metavar="FILE", help="or a folder of .lmdb shards")
+    add("files", nargs="+", type=Path, metavar="FILE", help="or a folder of DeePMD or of shards")
     add("--output", type=Path, required=True, metavar="FRAMES.xyz")
+    add("--format", metavar="NAME", help="ASE's name of the format, where it cannot guess")
+    add(
+        "--elements",
+        type=lambda text: [symbol.capitalize() for symbol in text.replace(",", " ").split()],
+        metavar="O,H",
+        help="of DeePMD's types, where there is no type_map.raw",
+    )
     add(
         "--stress",
         choices=entries.STRESS_CONVENTIONS,
@@ -58,15 +65,25 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _structures(path: Path, stress: entries.StressOptions) -> Iterator[tuple[Structure, str]]:
-    """Each with its text."""
+def _reader(
+    path: Path, given: argparse.Namespace
+) -> tuple[Iterator[tuple[str, Any]], Callable[[Any], Structure]]:
+    """The source's rows with their places, and what makes a structure of each."""
+    if (path / "type.raw").exists():
+        return libraries.frames_of_deepmd(path, given.elements), libraries.structure_of_deepmd
     with path.open("rb") as stream:
         start = stream.read(32)
-    is_shard = ocp.is_lmdb(start)
-    rows: Iterator[tuple[str, Any]] = (
-        ocp.rows_of(path) if is_shard else entries.entries_of(path, start)
-    )
-    read = ocp.structure_of if is_shard else partial(entries.structure_of, options=stress)
+    if given.format is None and ocp.is_lmdb(start):
+        return ocp.rows_of(path), ocp.structure_of
+    if given.format is None and entries.is_json(path, start):
+        stress = entries.StressOptions(given.stress, given.stress_order)
+        return entries.entries_of(path, start), partial(entries.structure_of, options=stress)
+    return libraries.frames_of_ase(path, given.format), libraries.structure_of_atoms
+
+
+def _structures(path: Path, given: argparse.Namespace) -> Iterator[tuple[Structure, str]]:
+    """Each with its text."""
+    rows, read = _reader(path, given)
     for place, row in rows:
         try:
             structure = read(row)
@@ -79,10 +96,10 @@ def _structures(path: Path, stress: entries.StressOptions) -> Iterator[tuple[Str
             ) from None
 
 
-def _convert(path: Path, stress: entries.StressOptions, write: Callable[[str], None]) -> None:
+def _convert(path: Path, given: argparse.Namespace, write: Callable[[str], None]) -> None:
     count, left_out = 0, set()
     try:
-        for structure, text in _structures(path, stress):
+        for structure, text in _structures(path, given):
             write(text)
             left_out |= structure.left_out
             count += 1
@@ -91,24 +108,25 @@ def _convert(path: Path, stress: entries.StressOptions, write: Callable[[str], N
     except RefusedError as cause:
         raise RefusedError(f"{path}: {cause}") from None
     except _DAMAGE as cause:
-        raise RefusedError(f"{path}: damaged, or neither LMDB nor JSON: {cause}") from None
+        raise RefusedError(f"{path}: damaged: {cause}") from None
     note = f"; not kept: {', '.join(sorted(left_out))}" if left_out else ""
     say(f"{path}: {count} frames{note}")
 
 
+def _sources_in(name: Path) -> list[Path]:
+    found = name.is_dir() and (sorted(name.glob("*.lmdb")) or libraries.deepmd_systems(name))
+    return found or [name]
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     given = _parser().parse_args(arguments)
-    stress = entries.StressOptions(given.stress, given.stress_order)
-    paths = [
-        path
-        for name in given.files
-        for path in (name.is_dir() and sorted(name.glob("*.lmdb"))) or [name]
-    ]
+    paths = [path for name in given.files for path in _sources_in(name)]
     try:
-        check_output(given.output, paths)
+        inside = [file for path in paths if path.is_dir() for file in path.rglob("*.[rn][ap][wy]")]
+        check_output(given.output, paths + inside)
         with text_output(given.output) as write:
             for path in paths:
-                _convert(path, stress, write)
+                _convert(path, given, write)
     except (RefusedError, MlipError) as cause:
         say(f"mlip-convert: error: {cause}")
         return 1

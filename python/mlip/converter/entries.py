@@ -34,6 +34,12 @@ class StressOptions:
     order: list[str] | None  # of six numbers, by the names in COMPONENTS
 
 
+def is_json(path: Path, start: bytes) -> bool:
+    """Or blank, so that no other reader could do better."""
+    with _OPENERS.get(start[:2], open)(path, "rb") as stream:
+        return stream.read(1 << 16).lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in b"[{"
+
+
 def _documents(path: Path, start: bytes) -> Iterator[tuple[str, Any]]:
     """JSON Lines are read a line at a time, and anything else whole."""
     with _OPENERS.get(start[:2], open)(path, "rt", encoding="utf-8-sig") as stream:

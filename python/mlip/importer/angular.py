@@ -14,14 +14,19 @@ def couples_to(l1: int, l2: int) -> range:
     return range(abs(l1 - l2), l1 + l2 + 1)
 
 
-def _generators(ell: int) -> NDArray[np.complex128]:
-    """Of rotations about two axes, on the real harmonics."""
-    m = np.arange(-ell, ell + 1)
-    raising = np.diag(np.sqrt(ell * (ell + 1) - m[:-1] * (m[:-1] + 1)), -1)
+def _to_real(ell: int) -> NDArray[np.complex128]:
+    """[real m][complex m]"""
     to_real = np.eye(2 * ell + 1, dtype=complex)
     for k in range(1, ell + 1):
         places = np.ix_([ell - k, ell + k], [ell - k, ell + k])
         to_real[places] = np.array([[1j, -1j * (-1) ** k], [1, (-1) ** k]]) / math.sqrt(2)
+    return to_real
+
+
+def _generators(ell: int) -> NDArray[np.complex128]:
+    """Of rotations about two axes, on the real harmonics."""
+    m, to_real = np.arange(-ell, ell + 1), _to_real(ell)
+    raising = np.diag(np.sqrt(ell * (ell + 1) - m[:-1] * (m[:-1] + 1)), -1)
     turns = np.array([1j * np.diag(m), (raising - raising.T) / 2])
     return np.asarray(to_real.conj() @ turns @ to_real.T)
 
@@ -37,6 +42,17 @@ def coupling(l1: int, l2: int, l3: int) -> Array:
     still = np.linalg.eigh(sum(change.T @ change for change in changes))[1][:, 0]
     still *= np.sign(still[np.abs(still) > 1e-9][0]) * math.sqrt(2 * l3 + 1)
     return np.asarray(still.reshape(len(a), len(b), len(c)))
+
+
+@functools.cache
+def standard_sign(l1: int, l2: int, l3: int) -> int:
+    """Of the complex Clebsch-Gordan coefficients in the real basis, as e3nn has them from 0.5 on
+    and e3nn-jax does, against `coupling`. With Condon and Shortley's phases, the coefficient of
+    m1 = l1 and m3 = l3 is positive."""
+    a, b, c = (_to_real(ell) * 1j**ell for ell in (l1, l2, l3))
+    m2 = l2 + l3 - l1
+    found = np.einsum("ijk,i,j,k", coupling(l1, l2, l3), a[:, -1], b[:, m2], c[:, -1].conj())
+    return int(np.sign(found.real))
 
 
 def symmetrised(tensor: Array, degree: int) -> Array:

@@ -13,7 +13,7 @@ from typing import Any
 from mlip._console import VERSION, new_parser, say
 from mlip._library import MlipError
 from mlip._output import check_output
-from mlip.importer import m3gnet, mace, nequip, painn, sevennet
+from mlip.importer import m3gnet, mace, nequip, nequix, painn, sevennet
 from mlip.importer.checkpoint import package_notes, read_archive
 from mlip.importer.draft import Draft
 from mlip.importer.grid import choose_grids
@@ -35,6 +35,8 @@ _SURPRISES = (LookupError, TypeError, ValueError, AttributeError)
 
 def _package_of(path: Path, contents: Any) -> str:
     origin = contents.origin.partition(".")[0] if isinstance(contents, Record) else ""
+    if isinstance(contents, nequix.Stored):
+        return "nequix"
     keys = contents.keys() if isinstance(contents, dict) else set()
     if origin in ("mace", "schnetpack"):
         return origin
@@ -50,15 +52,15 @@ def _package_of(path: Path, contents: Any) -> str:
         raise RefusedError(
             "this training checkpoint lacks the model's shape; import the run's .model file"
         )
-    raise RefusedError("not a model of mace-torch, nequip, SevenNet, schnetpack or matgl")
+    raise RefusedError("not a model of mace-torch, nequip, Nequix, SevenNet, schnetpack or matgl")
 
 
 def _convert(path: Path, data: bytes, given: argparse.Namespace) -> Draft:
-    contents = read_archive(data)
+    contents = nequix.read(data) if data.startswith(b'{"') else read_archive(data)
     package, named = _package_of(path, contents), given.as_version
     angstroms = ANGSTROMS[given.length_unit]
-    if given.head is not None and package != "mace":
-        raise RefusedError("--head is given, but only MACE's models have heads")
+    if given.head is not None and package not in ("mace", "SevenNet"):
+        raise RefusedError("--head is given, but only MACE's and SevenNet's models have heads")
     if named is not None and package == "mace":
         raise RefusedError("--as-version is given, but MACE's models show their own conventions")
     if angstroms != 1 and package not in ("nequip", "schnetpack"):
@@ -68,7 +70,9 @@ def _convert(path: Path, data: bytes, given: argparse.Namespace) -> Draft:
     if package == "schnetpack":
         return painn.convert(contents, named, angstroms)
     if package == "SevenNet":
-        return sevennet.convert(contents, named)
+        return sevennet.convert(contents, named, given.head)
+    if package == "nequix":
+        return nequix.convert(contents, named)
     if package == "matgl":
         potential = json.loads(path.with_name("model.json").read_bytes())
         return m3gnet.convert(potential, contents, named)
@@ -90,14 +94,14 @@ def _read_checkpoint(path: Path, data: bytes, given: argparse.Namespace) -> Draf
 def _parser() -> argparse.ArgumentParser:
     parser = new_parser(
         "mlip-import",
-        "Converts a model of mace-torch, nequip, SevenNet, schnetpack or matgl. "
+        "Converts a model of mace-torch, nequip, Nequix, SevenNet, schnetpack or matgl. "
         "Nothing in the checkpoint is run.",
     )
     add = parser.add_argument
     add("checkpoint", type=Path, help="the file, or the folder of a matgl potential")
     add("--output", type=Path, required=True, metavar="MODEL", help="the file to write")
     add("--elements", metavar="Si,O", help="keep only these")
-    add("--head", metavar="NAME", help="which of a MACE model's heads")
+    add("--head", metavar="NAME", help="which of a MACE's heads, or of a SevenNet's tasks")
     add(
         "--energy-unit",
         choices=ELECTRON_VOLTS,

@@ -11,6 +11,17 @@ SILU_GAIN = 1.6791767924  # of mlip's hidden layers; see docs/model-format.md
 _BY_ELEMENT = {"elements", "reference_energies", "covalent_radii"}
 
 
+def choose_head(heads: list[str], wanted: str | None) -> int:
+    """Of a model's heads or tasks. Another letter case will do, where that leaves no doubt."""
+    if wanted is None and len(heads) == 1:
+        return 0
+    alike = [head for head in heads if wanted and head.lower() == wanted.lower()]
+    if wanted not in heads and len(alike) != 1:
+        lack = "several heads" if wanted is None else f"no head {wanted!r}"
+        raise RefusedError(f"the model has {lack}; choose one with --head: {', '.join(heads)}")
+    return heads.index(wanted if wanted in heads else alike[0])
+
+
 def in_layer(index: int, weights: dict[str, Array]) -> dict[str, Array]:
     return {f"layer{index}.{name}": array for name, array in weights.items()}
 
@@ -34,7 +45,7 @@ class Draft:
         keys = _BY_ELEMENT & self.settings.keys()
         lists = {key: [self.settings[key][i] for i in chosen] for key in keys}
         weights = {
-            name: array[chosen] if array.ndim == 3 or name == "embedding.0e" else array
+            name: array[chosen] if array.ndim == 3 or name.endswith("embedding.0e") else array
             for name, array in self.weights.items()
         }
         return replace(self, settings=self.settings | lists, weights=weights)

@@ -11,8 +11,9 @@ from mlip.importer.draft import Draft
 from mlip.importer.unpickle import RefusedError
 from mlip.model import Array
 
-# For each precision. They leave room within 2e-4 and 1e-5 for frames that were not tried.
+# The aims for each precision. They leave room within 2e-4 and 1e-5 for frames that were not tried.
 TOLERANCE = {"mixed": 4e-5, "double": 1e-6}
+MOST_IN_DOUBLE = 5e-6  # where the finest table falls short of its aim
 FORCE_FLOOR = 0.005  # eV/A; a smaller force is judged as if it were this large
 SHORTEST = 0.5  # angstrom
 FINEST, MOST = 8192, 4096  # intervals of the reference, and of a table that it can still judge
@@ -61,45 +62,54 @@ class _Judge:
         self.draft.settings["zbl"] = False  # it is exact, and its size would hide the errors
         dimers, cubes = _probes(symbols, draft.settings["cutoff"])
         self.frames = dimers + cubes
-        self.exact = self.forces("logarithmic", FINEST)
+        self.exact = self.forces("logarithmic", FINEST, "double")
         self.sizes = np.array([np.abs(forces).max() for forces in self.exact])
         # A dimer's force passes through zero, so its neighbours in the scan set the scale too.
         scans = self.sizes[: len(dimers)].reshape(-1, N_DISTANCES)
         padded = np.pad(scans, ((0, 0), (1, 1)))
         scans[:] = np.maximum(scans, np.maximum(padded[:, :-2], padded[:, 2:]))
 
-    def forces(self, spacing: str, intervals: int) -> list[Array]:
-        model = self.draft.build(table_spacing=spacing, table_intervals=intervals)
-        found = Engine(model, "cpu", "double").evaluate(self.frames)
+    def forces(self, spacing: str, intervals: int, precision: str) -> list[Array]:
+        model = self.draft.build(
+            table_spacing=spacing, table_intervals=intervals, double_intervals=intervals
+        )
+        found = Engine(model, "cpu", precision).evaluate(self.frames)
         return [np.asarray(prediction.forces) for prediction in found]
 
-    def grid(self, spacing: str, intervals: int) -> Grid:
-        pairs = zip(self.forces(spacing, intervals), self.exact, strict=True)
+    def grid(self, spacing: str, intervals: int, precision: str) -> Grid:
+        pairs = zip(self.forces(spacing, intervals, precision), self.exact, strict=True)
         errors = np.array([np.abs(found - exact).max() for found, exact in pairs])
-        return Grid(spacing, intervals, float((errors / np.maximum(self.sizes, FORCE_FLOOR)).max()))
+        sizes = np.maximum(self.sizes, FORCE_FLOOR)
+        return Grid(spacing, intervals, float((errors / sizes).max()))
 
 
-def _refined(judge: _Judge, grid: Grid, tolerance: float) -> Grid:
-    """The error of a spline's slope falls as the cube of the spacing, which guides the search."""
-    while grid.error > tolerance:
-        if grid.intervals == MOST:
-            raise RefusedError(
-                f"the radial functions are too rough for a table: "
-                f"{MOST} intervals leave a relative error of {grid.error:.1e}"
-            )
-        growth = min(1.05 * (grid.error / tolerance) ** (1 / 3), 2)
-        grid = judge.grid(grid.spacing, min(int(grid.intervals * growth), MOST))
+def _refined(judge: _Judge, spacing: str, intervals: int, precision: str) -> Grid:
+    """The error of a spline's slope falls as the cube of the spacing, which guides the search. But
+    the slope's rounding grows as the knots close in, so floats have a best grid."""
+    grid, tolerance = judge.grid(spacing, intervals, precision), TOLERANCE[precision]
+    while grid.error > tolerance and grid.intervals < MOST:
+        growth = float(np.clip(1.05 * (grid.error / tolerance) ** (1 / 3), 1.15, 1.6))
+        finer = judge.grid(spacing, min(int(grid.intervals * growth), MOST), precision)
+        has_stalled = precision == "mixed" and finer.error > 0.8 * grid.error
+        if has_stalled and judge.grid(spacing, grid.intervals, "double").error < grid.error / 3:
+            break
+        grid = finer
     return grid
 
 
 def choose_grids(draft: Draft) -> tuple[Grid, Grid]:
-    """For mixed and for double precision.
-
-    Logarithmic knots crowd at short distances, where floats then lose digits of the slope. So they
-    are taken only where they save a third of the table.
-    """
+    """For mixed and for double precision. Uniform knots are a little quicker to find."""
     judge = _Judge(draft)
-    uniform, logarithmic = (judge.grid(spacing, 128) for spacing in ("uniform", "logarithmic"))
-    first = logarithmic if logarithmic.error * 1.5**3 < uniform.error else uniform
-    mixed = _refined(judge, first, TOLERANCE["mixed"])
-    return mixed, _refined(judge, mixed, TOLERANCE["double"])
+    grids = [_refined(judge, spacing, 128, "mixed") for spacing in ("uniform", "logarithmic")]
+    good = max(TOLERANCE["mixed"], 1.5 * min(grid.error for grid in grids))
+    mixed = min(
+        (grid for grid in grids if grid.error <= good),
+        key=lambda grid: grid.intervals * (1 if grid.spacing == "uniform" else 1.2),
+    )
+    double = _refined(judge, mixed.spacing, mixed.intervals, "double")
+    if double.error > MOST_IN_DOUBLE:
+        raise RefusedError(
+            f"the radial functions are too rough for a table: "
+            f"{MOST} intervals leave a relative error of {double.error:.1e}"
+        )
+    return mixed, double

@@ -6,12 +6,19 @@ from typing import Any
 import numpy as np
 
 from mlip._library import element_symbol
-from mlip.importer import e3nn
+from mlip.importer import e3nn, nonlinear
 from mlip.importer.angular import symmetrised, terms
-from mlip.importer.checkpoint import generated_buffers
-from mlip.importer.draft import SILU_GAIN, Draft, in_layer
-from mlip.importer.e3nn import SCALAR, Blocks, Irreps, irreps_of, named, natural
-from mlip.importer.unpickle import Record, RefusedError, require
+from mlip.importer.draft import Draft, choose_head, in_layer
+from mlip.importer.e3nn import SCALAR, irreps_of, named, natural
+from mlip.importer.modules import (
+    by_element_of,
+    gain_of,
+    linear_of,
+    network_of,
+    paths_in,
+    unconverted,
+)
+from mlip.importer.unpickle import Record, require
 from mlip.importer.versions import Version
 from mlip.model import Array
 
@@ -29,48 +36,6 @@ _PARTS = {
 _PLAIN = ("RealAgnosticInteractionBlock", "RealAgnosticDensityInteractionBlock")
 _RESIDUAL = ("RealAgnosticResidualInteractionBlock", "RealAgnosticDensityResidualInteractionBlock")
 _ZBL_DECAYS = (3.2, 0.9423, 0.4028, 0.2016)
-
-
-def _irreps(module: Record, *sides: str) -> list[Irreps]:
-    return [irreps_of(module[f"irreps_{side}"]) for side in sides]
-
-
-def _unconverted(module: Record, package: str = "e3nn") -> Record:
-    """cuEquivariance and its like put modules of their own in place of the package's."""
-    is_original = module.origin.startswith(f"{package}.")
-    require(is_original, f"{module.origin}; convert the model back to e3nn first")
-    return module
-
-
-def _linear(module: Record) -> Blocks:
-    _unconverted(module).expect("Linear")
-    require(not np.size(module.get("bias", ())), "a linear map with a bias")
-    inputs, outputs = _irreps(module, "in", "out")
-    return e3nn.linear(module["weight"], inputs, outputs)
-
-
-def _by_element(module: Record) -> Blocks:
-    _unconverted(module).expect("FullyConnectedTensorProduct")
-    inputs, elements, outputs = _irreps(module, "in1", "in2", "out")
-    return e3nn.linear(module["weight"], inputs, outputs, elements[0][0])
-
-
-def _gain(activation: Record) -> float:
-    """Their factor on SiLU over ours."""
-    name = getattr(activation["f"], "origin", "")
-    require(name.lower().endswith(".silu"), f"the activation {name}")
-    return float(activation["cst"]) / SILU_GAIN
-
-
-def _network(module: Record, factor: float) -> list[Array]:
-    """A FullyConnectedNet, whose input is `factor` times ours."""
-    layers = []
-    for layer in _unconverted(module).expect("FullyConnectedNet").listed():
-        require(layer["var_in"] == layer["var_out"] == 1, "a network with other variances than 1")
-        layers.append(layer["weight"] * factor / math.sqrt(layer["h_in"]))
-        factor = _gain(layer["act"]) if layer.get("act") else math.nan
-    require(math.isnan(factor), "a network that ends with an activation")
-    return layers
 
 
 def _radial_settings(embedding: Record, cutoff: float) -> dict[str, Any]:
@@ -116,16 +81,6 @@ def _core_settings(model: Record, scale: float) -> dict[str, Any]:
     return settings
 
 
-def _paths(product: Record) -> list[e3nn.Path]:
-    _unconverted(product).expect("TensorProduct")
-    inputs, harmonics, outputs = _irreps(product, "in1", "in2", "out")
-    instructions = [instruction.arguments for instruction in product["instructions"]]
-    for _, _, k, mode, _, weight, *_ in instructions:
-        is_usual = mode == "uvu" and math.isclose(weight**2, 2 * outputs[k][1].ell + 1)
-        require(is_usual, "a convolution with another mode or normalisation than e3nn's usual")
-    return e3nn.paths_of(inputs, harmonics, outputs, instructions, generated_buffers(product))
-
-
 def _coefficients(contraction: Record, out_l: int, degree: int, max_l: int) -> Array:
     """Their polynomials of one degree in our basis: [element][term][channel]."""
     top, ours = contraction["correlation"], terms(out_l, degree, max_l)
@@ -156,55 +111,75 @@ def _contraction(product: Record, settings: dict[str, Any]) -> Array:
 
 def _contractions(product: Record) -> list[Record]:
     wrapper = product.expect("EquivariantProductBasisBlock")["symmetric_contractions"]
-    contractions: Record = _unconverted(wrapper, "mace")["contractions"]
+    contractions: Record = unconverted(wrapper, "mace")["contractions"]
     return contractions.listed()
+
+
+def _interaction(
+    block: Record, paths: list[e3nn.Path], settings: dict[str, Any], basis_factor: float
+) -> dict[str, Array]:
+    weights = e3nn.radial_weights(network_of(block["conv_tp_weights"], basis_factor), paths)
+    # A block without a density is one whose density is zero.
+    density, norm = np.zeros((settings["radial_basis"], 1)), 1.0
+    if "Density" in block.kind:
+        (density,) = network_of(block["density_fn"], basis_factor)
+    else:
+        norm = float(block["avg_num_neighbors"])
+    messages = e3nn.message_weights(linear_of(block["linear"]), paths)
+    mix = {irrep: matrix / norm for irrep, matrix in messages.items()}
+    return weights | named("mix", mix) | {"density.0e": density}
 
 
 def _layer(
     block: Record, product: Record, settings: dict[str, Any], basis_factor: float
 ) -> dict[str, Array]:
-    up, update = _linear(block["linear_up"]), _linear(product["linear"])
+    up, update = linear_of(block["linear_up"]), linear_of(product["linear"])
     top_l = settings["max_l"] if settings["correlation"] > 1 else max(update).ell
-    paths = e3nn.arranged(_paths(block["conv_tp"]), up, [natural(ell) for ell in range(top_l + 1)])
-    weights = e3nn.radial_weights(_network(block["conv_tp_weights"], basis_factor), paths)
-    # A block without a density is one whose density is zero.
-    density, norm = np.zeros((settings["radial_basis"], 1)), 1.0
-    if "Density" in block.kind:
-        (density,) = _network(block["density_fn"], basis_factor)
+    targets = [natural(ell) for ell in range(top_l + 1)]
+    paths = e3nn.arranged(paths_in(block["conv_tp"]), up, targets)
+    if block.kind == nonlinear.BLOCK:
+        weights, skip = (
+            nonlinear.interaction(block, paths, basis_factor),
+            linear_of(block["skip_tp"]),
+        )
     else:
-        norm = float(block["avg_num_neighbors"])
-    messages = e3nn.message_weights(_linear(block["linear"]), paths)
-    mix = {irrep: matrix / norm for irrep, matrix in messages.items()}
-    skip = _by_element(block["skip_tp"])
-    if block.kind in _RESIDUAL and not product["use_sc"]:
+        weights = _interaction(block, paths, settings, basis_factor)
+        skip = by_element_of(block["skip_tp"])
+    if block.kind not in _PLAIN and not product["use_sc"]:
         skip = {irrep: np.zeros_like(matrix) for irrep, matrix in skip.items()}
-    for name, blocks in (("up", up), ("mix", mix), ("skip", skip), ("update", update)):
+    for name, blocks in (("up", up), ("skip", skip), ("update", update)):
         weights |= named(name, blocks)
-    return weights | {"density.0e": density, "contract": _contraction(product, settings)}
+    return weights | {"contract": _contraction(product, settings)}
 
 
 def _readout(block: Record, head: int, n_heads: int) -> dict[str, Array]:
     if block.expect("LinearReadoutBlock", "NonLinearReadoutBlock").kind == "LinearReadoutBlock":
-        return {"readout.0e": _linear(block["linear"])[SCALAR][:, [head]]}
-    hidden, last = _linear(block["linear_1"])[SCALAR], _linear(block["linear_2"])[SCALAR]
+        return {"readout.0e": linear_of(block["linear"])[SCALAR][:, [head]]}
+    hidden, last = linear_of(block["linear_1"])[SCALAR], linear_of(block["linear_2"])[SCALAR]
     own = np.split(np.arange(len(last)), block.get("num_heads", 1))[head if n_heads > 1 else 0]
     (activation,) = block["non_linearity"]["acts"].listed()
-    return {"hidden.0e": hidden[:, own], "readout.0e": last[own][:, [head]] * _gain(activation)}
+    return {"hidden.0e": hidden[:, own], "readout.0e": last[own][:, [head]] * gain_of(activation)}
 
 
-def _choose_head(heads: list[str], wanted: str | None) -> int:
-    if wanted is None and len(heads) == 1:
-        return 0
-    if wanted not in heads:
-        lack = "several heads" if wanted is None else f"no head {wanted!r}"
-        raise RefusedError(f"the model has {lack}; choose one with --head: {', '.join(heads)}")
-    return heads.index(wanted)
+def _block_shape(blocks: list[Record], channels: int) -> dict[str, Any]:
+    if any(block.kind == nonlinear.BLOCK for block in blocks):
+        return nonlinear.shape(blocks, channels)
+    for block in blocks[1:]:
+        require(block.kind in _RESIDUAL, f"{block.kind} after the first layer")
+    for block in blocks:
+        sent = irreps_of(block["linear_up"]["irreps_out"])
+        require(all(count == channels for count, _ in sent), "edge_irreps")
+    return e3nn.radial_shape(network_of(blocks[0]["conv_tp_weights"], 1)) | {
+        "first_block": "plain" if blocks[0].kind in _PLAIN else "residual",
+        "density": any("Density" in block.kind for block in blocks),
+        # It only sets the size of the stored weights, and so how fast they are fine-tuned.
+        "message_norm": 1 if "Density" in blocks[0].kind else float(blocks[0]["avg_num_neighbors"]),
+    }
 
 
 def _shape(model: Record) -> dict[str, Any]:
-    blocks, products = model["interactions"].listed(*_PLAIN, *_RESIDUAL), model["products"].listed()
-    for block in blocks[1:]:
-        require(block.kind in _RESIDUAL, f"{block.kind} after the first layer")
+    blocks = model["interactions"].listed(*_PLAIN, *_RESIDUAL, nonlinear.BLOCK)
+    products = model["products"].listed()
     harmonics = model["spherical_harmonics"].expect("SphericalHarmonics")
     require(
         harmonics["normalize"] and harmonics["normalization"] == "component",
@@ -219,19 +194,12 @@ def _shape(model: Record) -> dict[str, Any]:
         "hidden irreps other than the same number each of 0e, 1o and 2e",
     )
     require(len(_contractions(products[-1])) == 1, "keep_last_layer_irreps")
-    for block in blocks:
-        sent = irreps_of(block["linear_up"]["irreps_out"])
-        require(all(count == channels for count, _ in sent), "edge_irreps")
-    return e3nn.radial_shape(_network(blocks[0]["conv_tp_weights"], 1)) | {
+    return _block_shape(blocks, channels) | {
         "channels": channels,
         "layers": len(blocks),
         "hidden_l": len(hidden) - 1,
         "max_l": len(degrees) - 1,
         "correlation": max(_contractions(product)[0]["correlation"] for product in products),
-        "first_block": "plain" if blocks[0].kind in _PLAIN else "residual",
-        "density": any("Density" in block.kind for block in blocks),
-        # It only sets the size of the stored weights, and so how fast they are fine-tuned.
-        "message_norm": 1 if "Density" in blocks[0].kind else float(blocks[0]["avg_num_neighbors"]),
     }
 
 
@@ -240,7 +208,7 @@ def convert(model: Record, head_name: str | None) -> Draft:
     for name, part in model.children.items():
         require(name in _PARTS, f"{name} ({part.kind})")
     heads = list(model.get("heads") or ["Default"])
-    head = _choose_head(heads, head_name)
+    head = choose_head(heads, head_name)
     scale, shift = 1.0, 0.0
     if model.kind == "ScaleShiftMACE":
         scale = np.broadcast_to(model["scale_shift"]["scale"], len(heads))[head].item()
@@ -263,7 +231,7 @@ def convert(model: Record, head_name: str | None) -> Draft:
     settings["readout_width"] = len(last["readout.0e"]) if "hidden.0e" in last else 0
     unread = {"readout.0e": np.zeros((settings["channels"], 1))}
     readouts = [unread] * (settings["layers"] - len(readouts)) + readouts
-    weights = {"embedding.0e": _linear(model["node_embedding"]["linear"])[SCALAR]}
+    weights = {"embedding.0e": linear_of(model["node_embedding"]["linear"])[SCALAR]}
     layers = zip(model["interactions"].listed(), model["products"].listed(), readouts, strict=True)
     for i, (block, product, readout) in enumerate(layers):
         weights |= in_layer(i, _layer(block, product, settings, basis_factor) | readout)

@@ -1,6 +1,7 @@
 """SevenNet, from a checkpoint with its configuration and state dictionary."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,8 @@ import numpy as np
 from mlip._library import element_symbol
 from mlip.importer import e3nn, gated
 from mlip.importer.checkpoint import StateDict
-from mlip.importer.draft import Draft
-from mlip.importer.e3nn import SCALAR, Irrep, Irreps
+from mlip.importer.draft import Draft, choose_head
+from mlip.importer.e3nn import SCALAR, Blocks, Irrep, Irreps
 from mlip.importer.unpickle import require, require_usual
 from mlip.importer.versions import Version, settle
 from mlip.model import Array
@@ -20,7 +21,6 @@ _REQUIRED = {
     "act_scalar": gated.ACTIVATIONS,
     "act_gate": gated.ACTIVATIONS,
     "use_bias_in_linear": False,
-    "use_modality": False,
     "readout_as_fcn": False,
     "optimize_by_reduce": True,
 }
@@ -72,8 +72,43 @@ def _radial(state: StateDict, prefix: str, cutoff: float) -> list[Array]:
     return layers
 
 
+@dataclass
+class _Task:
+    """A multi-task model gives some of its linear maps the one-hot task as further scalars."""
+
+    config: dict[str, Any]
+    names: list[str]  # none, in another model
+    index: int
+
+    @classmethod
+    def chosen(cls, config: dict[str, Any], wanted: str | None) -> "_Task":
+        tasks = config["_modal_map"] if config.get("use_modality") else {}
+        require(tasks or wanted is None, "--head, since this model has only one task")
+        names = sorted(tasks, key=tasks.__getitem__)
+        return cls(config, names, choose_head(names, wanted) if names else 0)
+
+    def linear(
+        self, place: str, flat: Array, inputs: Irreps, outputs: Irreps
+    ) -> tuple[Blocks, Array | None]:
+        """The map, and the bias that this task makes."""
+        count = len(self.names)
+        if count < 2 or not self.config[f"use_modal_{place}"]:
+            return e3nn.linear(flat, inputs, outputs), None
+        blocks = e3nn.linear(flat, [*inputs, (count, SCALAR)], outputs)
+        return blocks | {SCALAR: blocks[SCALAR][:-count]}, blocks[SCALAR][self.index - count]
+
+    def by_element(self, values: Array) -> Array:
+        own = values[self.index] if values.ndim == 2 else values
+        return np.broadcast_to(own, len(self.config["_type_map"]))
+
+
 def _layer(
-    config: dict[str, Any], version: Version, state: StateDict, index: int, inputs: Irreps
+    config: dict[str, Any],
+    version: Version,
+    state: StateDict,
+    task: _Task,
+    index: int,
+    inputs: Irreps,
 ) -> gated.Layer:
     harmonics = _harmonics(config)
     outputs = _outputs(config, index, inputs, harmonics)
@@ -86,16 +121,18 @@ def _layer(
     paths, messages = gated.convolution(inputs, harmonics, targets, stored, is_sorted)
     gate_inputs, norm = gated.gate_inputs(outputs), state[f"{index}_convolution.denominator"].item()
     flat = state[f"{index}_self_interaction_2.linear.weight"]
-    mix = e3nn.linear(flat / norm, messages, gate_inputs)
+    mix, bias = task.linear("self_inter_outro", flat, messages, gate_inputs)
+    mix = {irrep: matrix / norm for irrep, matrix in mix.items()}
     own, n_elements = f"{index}_self_connection_intro", len(config["_type_map"])
     if f"{own}.linear.weight" in state:
         skip = e3nn.linear(state[f"{own}.linear.weight"], inputs, gate_inputs)
     else:
         flat = state[f"{own}.fc_tensor_product.weight"]
         skip = e3nn.linear(flat, inputs, gate_inputs, n_elements)
-    up = e3nn.linear(state[f"{index}_self_interaction_1.linear.weight"], inputs, inputs)
+    flat = state[f"{index}_self_interaction_1.linear.weight"]
+    up, up_bias = task.linear("self_inter_intro", flat, inputs, inputs)
     radial = _radial(state, f"{index}_convolution.weight_nn", config["cutoff"])
-    return gated.Layer(outputs, up, radial, paths, mix, skip)
+    return gated.Layer(outputs, up, radial, paths, mix, skip, up_bias, bias)
 
 
 def _radial_settings(config: dict[str, Any], state: StateDict) -> dict[str, Any]:
@@ -111,7 +148,15 @@ def _radial_settings(config: dict[str, Any], state: StateDict) -> dict[str, Any]
     return settings | {"envelope_power": envelope.get("poly_cut_p_value", 6)}
 
 
-def convert(checkpoint: dict[str, Any], named: str | None) -> Draft:
+def _from_scalars(task: _Task, place: str, flat: Array, count: int) -> tuple[Array, Array]:
+    """The matrix and the bias of a map from that many scalars."""
+    has_task = len(task.names) > 1 and task.config[f"use_modal_{place}"]
+    width = flat.size // (count + has_task * len(task.names))
+    blocks, bias = task.linear(place, flat, [(count, SCALAR)], [(width, SCALAR)])
+    return blocks[SCALAR], np.zeros(width) if bias is None else bias
+
+
+def convert(checkpoint: dict[str, Any], named: str | None, head: str | None) -> Draft:
     version = settle("SevenNet", checkpoint["config"].get("version"), named)
     version.require_known("the order of its radial weights changed in 0.11.0")
     config = _completed(checkpoint["config"], version)
@@ -121,17 +166,20 @@ def convert(checkpoint: dict[str, Any], named: str | None) -> Draft:
     tensors = checkpoint["model_state_dict"]
     state = StateDict({_renamed(name): value for name, value in tensors.items()})
     numbers = sorted(config["_type_map"], key=config["_type_map"].get)
-    embedding = state["onehot_to_feature_x.linear.weight"].reshape(len(numbers), -1)
-    embedding = embedding / math.sqrt(len(numbers))
+    task, flat = _Task.chosen(config, head), state["onehot_to_feature_x.linear.weight"]
+    embedding = np.add(*_from_scalars(task, "node_embedding", flat, len(numbers)))
 
     layers: list[gated.Layer] = []
     for index in range(config["num_convolution_layer"]):
         inputs = layers[-1].outputs if layers else [(embedding.shape[1], SCALAR)]
-        layers.append(_layer(config, version, state, index, inputs))
+        layers.append(_layer(config, version, state, task, index, inputs))
     require(len(layers[-1].outputs) == 1, "a last layer with more than scalars")
 
-    scales = np.broadcast_to(state["rescale_atomic_energy.scale"], len(numbers))
-    shifts = np.broadcast_to(state["rescale_atomic_energy.shift"], len(numbers))
+    flat = state["reduce_input_to_hidden.linear.weight"]
+    first, bias = _from_scalars(task, "output_block", flat, layers[-1].outputs[0][0])
+    last = state["reduce_hidden_to_energy.linear.weight"].reshape(-1, 1) / math.sqrt(len(bias))
+    scales = task.by_element(state["rescale_atomic_energy.scale"])
+    shifts = task.by_element(state["rescale_atomic_energy.shift"]) + scales * (bias @ last)
     settings = gated.shape_of(layers, embedding, _harmonics(config))
     settings |= _radial_settings(config, state) | {
         "message_norm": abs(state["0_convolution.denominator"].item()),
@@ -139,8 +187,6 @@ def convert(checkpoint: dict[str, Any], named: str | None) -> Draft:
         "reference_energies": shifts.tolist(),
     }
     weights = gated.weights_of(layers, settings) | {"embedding.0e": embedding}
-    last = state["reduce_hidden_to_energy.linear.weight"].reshape(-1, 1)
-    first = state["reduce_input_to_hidden.linear.weight"].reshape(-1, len(last))
-    gated.add_readout(weights, settings, [first @ last / math.sqrt(first.size)], scales)
+    gated.add_readout(weights, settings, [first @ last], scales)
     state.check_all_taken("output_mask")
-    return Draft(version, settings, weights)
+    return Draft(version, settings, weights, task.names[task.index] if task.names else None)

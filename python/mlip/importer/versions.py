@@ -9,6 +9,7 @@ from mlip.importer.unpickle import RefusedError
 CHECKED = {
     "nequip": ("0.7.0", "0.19.1"),
     "SevenNet": ("0.9.0", "0.13.0"),
+    "nequix": ("0.1.0", "0.4.5"),
     "schnetpack": ("2.0.0", "2.2.0"),
     "matgl": ("0.9.2", "4.1.2"),
 }

@@ -1,4 +1,4 @@
-"""What the makers of fixtures share: the frames, labels to train on briefly, and the files.
+"""What the makers of fixtures share: the frames and the files.
 
 Each maker runs where its own package is installed, and takes the output folder and the names of
 the variants to make. A fixture is a checkpoint, packed with xz, and that package's predictions.
@@ -8,14 +8,11 @@ Several versions of a package can share one PyTorch: install each with
 
 import json
 import lzma
-import sys
 from pathlib import Path
 
 import ase
 import ase.build
 import numpy as np
-import torch
-from ase.calculators.morse import MorsePotential
 
 ELEMENTS = ["H", "O", "Si", "Cu"]
 NUMBERS = [1, 8, 14, 29]
@@ -44,24 +41,13 @@ def frames():
     ]
 
 
-def train_briefly(parameters, forces_of, steps=20):
-    """Moves every weight away from its start, towards a Morse potential's forces."""
-    chosen = [frames()[i] for i in (0, 3)]
-    for atoms in chosen:
-        atoms.calc = MorsePotential(epsilon=0.3, r0=2.0, rho0=2.5, rcut1=1.9, rcut2=2.4)
-    optimiser = torch.optim.Adam(parameters, lr=0.01)
-    for step in range(steps):
-        atoms = chosen[step % 2]
-        optimiser.zero_grad()
-        (forces_of(atoms) - torch.tensor(atoms.get_forces())).square().mean().backward()
-        optimiser.step()
-
-
 def write_expected(path, predict):
     """`predict` gives the energy, the forces and the 3 x 3 stress of a frame."""
     records = []
     for atoms in frames():
-        energy, forces, stress = (torch.as_tensor(x).detach().double() for x in predict(atoms))
+        energy, forces, stress = (
+            np.array(x.tolist() if hasattr(x, "tolist") else x, float) for x in predict(atoms)
+        )
         records.append(
             {
                 "symbols": atoms.get_chemical_symbols(),
@@ -79,10 +65,3 @@ def pack(path):
     path = Path(path)
     path.with_name(path.name + ".xz").write_bytes(lzma.compress(path.read_bytes()))
     path.unlink()
-
-
-def arguments():
-    torch.set_num_threads(1)
-    torch.manual_seed(1)
-    torch.set_default_dtype(torch.float64)
-    return Path(sys.argv[1]), sys.argv[2:]

@@ -14,7 +14,8 @@ import numpy as np
 import torch
 from ase.neighborlist import neighbor_list
 
-from common import ELEMENTS, REFERENCE_ENERGIES, arguments, pack, train_briefly, write_expected
+from common import ELEMENTS, REFERENCE_ENERGIES, pack, write_expected
+from in_torch import arguments, train_briefly
 
 USES_DGL = int(version("matgl").partition(".")[0]) < 3
 os.environ["MATGL_BACKEND"] = "DGL" if USES_DGL else "PYG"

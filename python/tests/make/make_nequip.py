@@ -21,7 +21,8 @@ from nequip.data.transforms import ChemicalSpeciesToAtomTypeMapper, NeighborList
 from nequip.model import ModelFromCheckpoint
 from nequip.utils.global_state import set_global_state
 
-from common import ELEMENTS, REFERENCE_ENERGIES, arguments, frames, pack, write_expected
+from common import ELEMENTS, REFERENCE_ENERGIES, frames, pack, write_expected
+from in_torch import arguments
 
 CUTOFF = 5.0
 ZBL = {"_target_": "nequip.nn.pair_potential.ZBL", "units": "metal", "chemical_species": ELEMENTS}

@@ -3,7 +3,8 @@ blocks; 2.0.4 and 2.2.0 made 2-0 and 2-2."""
 
 import torch
 
-from common import NUMBERS, REFERENCE_ENERGIES, arguments, pack, train_briefly, write_expected
+from common import NUMBERS, REFERENCE_ENERGIES, pack, write_expected
+from in_torch import arguments, train_briefly
 
 torch.utils.data.dataloader.T_co = object  # schnetpack imports it, and PyTorch has renamed it
 
