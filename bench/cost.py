@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import ase.io
 import numpy as np
@@ -19,7 +19,7 @@ from timing import in_turns
 ELEMENTS = ("Si", "Cu")
 EPOCHS = {"mace-16": 100, "mace-32": 100, "mace-64": 40, "mace-128": 20}
 # The radial functions of two bodies; then those and the angular degree, of three bodies to seven.
-PODS = {
+PODS: dict[str, tuple[Any, ...]] = {
     "small": (6, (5, 4)),
     "medium": (8, (6, 5), (4, 3)),
     "large": (10, (8, 6), (6, 4), (4, 3), (3, 2), (2, 2)),

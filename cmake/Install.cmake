@@ -12,6 +12,7 @@ install(FILES ${PROJECT_BINARY_DIR}/mlipConfigVersion.cmake DESTINATION ${packag
 
 if(MLIP_PROGRAMS)
   install(TARGETS mlip mlip-train)
+  install(TARGETS mlip mlip-train RUNTIME DESTINATION mlip/bin COMPONENT python EXCLUDE_FROM_ALL)
 endif()
 if(TARGET mlipplugin) # in a folder of its own, since LAMMPS loads every plugin on its path
   install(TARGETS mlipplugin LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/mlip)

@@ -54,6 +54,10 @@ class Extras(ctypes.Structure):
     )
 
 
+class Findings(ctypes.Structure):
+    _fields_ = (("grade", c_void_p), ("features", c_void_p), ("residual", c_void_p))
+
+
 class EngineInfo(ctypes.Structure):
     _fields_ = (
         ("backend", c_char_p),
@@ -89,6 +93,9 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "mlip_model_describe": (c_void_p, c_void_p),
     "mlip_model_weights": (c_bool, c_void_p, c_int, POINTER(Weights)),
     "mlip_model_set_grade": (c_int, c_void_p, c_void_p, _ERROR),
+    "mlip_model_features": (c_int, c_void_p),
+    "mlip_cohesive_energy": (c_double, c_int),
+    "mlip_survey": (c_int, c_void_p, c_void_p, POINTER(Result), POINTER(Findings), _ERROR),
     "mlip_batch_create": (c_int, c_double, _HANDLE, _ERROR),
     "mlip_batch_destroy": (None, _HANDLE),
     "mlip_batch_clear": (None, c_void_p),

@@ -1,52 +1,21 @@
 """The calculator for ASE."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from typing import Any
 
 import ase
-import numpy as np
 from ase.calculators.calculator import Calculator, all_changes
 
+from mlip._charges import objection_to
 from mlip._dispersion import dispersion_of
 from mlip._library import MlipError
-from mlip.engine import Engine, Frame
+from mlip.batches import frame_of, stress_of
+from mlip.engine import Engine
 from mlip.model import AnyPath, Model
-
-_IN_ASE_ORDER = [0, 1, 2, 5, 4, 3]  # xx yy zz yz xz xy
-_CHARGE_KEYS = {"charge", "total_charge", "net_charge", "tot_charge"}
-_MULTIPLICITY_KEYS = {"spin", "total_spin", "multiplicity", "spin_multiplicity", "mult"}
-
-
-def _stated(atoms: ase.Atoms, keys: set[str]) -> Iterator[tuple[str, float]]:
-    """The numbers in `atoms.info` under those keys, in any case. A list counts as its sum."""
-    for key, value in atoms.info.items():
-        if str(key).lower() in keys:
-            with suppress(TypeError, ValueError):  # a word, such as the name of a method
-                yield f"atoms.info[{key!r}]", np.asarray(value, float).sum().item()
-
-
-def _charges(atoms: ase.Atoms) -> Iterator[str]:
-    """Whatever says that the atoms are not neutral, in words."""
-    for where, charge in _stated(atoms, _CHARGE_KEYS):
-        if abs(charge) > 1e-3:
-            yield f"{where} is {charge:g}"
-    # Partial charges may have been rounded to two decimals.
-    total = atoms.get_initial_charges().sum()
-    if abs(total) > min(0.005 * len(atoms), 0.5):
-        yield f"the initial charges sum to {total:g}"
-
-
-def _spins(atoms: ase.Atoms) -> Iterator[str]:
-    """Whatever asks for more than the lowest multiplicity. Some programs write 0 for none."""
-    lowest = 1 + atoms.numbers.sum() % 2
-    for where, multiplicity in _stated(atoms, _MULTIPLICITY_KEYS):
-        if multiplicity > lowest:
-            yield f"{where} is {multiplicity:g}"
 
 
 class MLIP(Calculator):
-    """Gives energy, energies, forces and, where there is a periodic cell, stress.
+    """Gives energy, energies, forces and, where there is a periodic cell, stress and stresses.
 
     A model of another target gives that instead, under its name and in its own unit; a dipole
     moment's name gives its length, and `dipole_vector` the vector.
@@ -54,7 +23,7 @@ class MLIP(Calculator):
     A model that has a grade gives `grade` for each atom: over 2 is far outside its training data.
 
     `dispersion` names a functional, such as "pbe", whose D3(BJ) correction is then added. That has
-    no share for each atom, so `energies` is left out.
+    no share for each atom, so `energies` and `stresses` are left out.
 
     No model sees a charge or a spin, so atoms that state one are refused unless it is ignored.
     """
@@ -75,7 +44,7 @@ class MLIP(Calculator):
         self.model = model if isinstance(model, Model) else Model.load(model)
         self.engine = Engine(self.model, device, precision, threads)
         self.implemented_properties = {
-            "energy": ["energy", "free_energy", "energies", "forces", "stress"],
+            "energy": ["energy", "free_energy", "energies", "forces", "stress", "stresses"],
             "dipole": [self.model.description["target_name"], "dipole_vector"],
         }.get(self.model.description["target"], [self.model.description["target_name"]])
         if self.model.description["grade"]:
@@ -86,16 +55,10 @@ class MLIP(Calculator):
                 raise MlipError("dispersion is an energy, so it does not suit another target")
             dispersion_of(ase.Atoms("H"), dispersion)  # a wrong name shows at once
             self.implemented_properties.remove("energies")
+            self.implemented_properties.remove("stresses")
 
     def _objection(self, atoms: ase.Atoms) -> str | None:
-        kinds = (("charge", _charges, self.ignore_charge), ("spin", _spins, self.ignore_spin))
-        for what, find, is_ignored in kinds:
-            if not is_ignored and (found := next(find(atoms), None)):
-                return (
-                    f"{found}, but the model does not see the {what}; if it was trained on such "
-                    f"atoms, use MLIP(..., ignore_{what}=True)"
-                )
-        return None
+        return objection_to(atoms, self.ignore_charge, self.ignore_spin, "MLIP")
 
     def check_state(self, atoms: ase.Atoms, tol: float = 1e-15) -> list[str]:
         """ASE does not compare `info`, and would answer from the last results."""
@@ -114,8 +77,8 @@ class MLIP(Calculator):
         assert atoms is not None
         if objection := self._objection(atoms):
             raise MlipError(objection)
-        frame = Frame(atoms.numbers, atoms.positions, atoms.cell.array, atoms.pbc)
-        (found,) = self.engine.evaluate([frame])
+        wants_stresses = "stresses" in (properties or ())
+        (found,) = self.engine.evaluate([frame_of(atoms)], atom_virials=wants_stresses)
         self.results[self.implemented_properties[0]] = found.value
         if found.grade is not None:
             self.results["grade"] = found.grade
@@ -128,10 +91,11 @@ class MLIP(Calculator):
             "energies": found.atom_values,
             "forces": found.forces,
         }
-        if atoms.pbc.any() and atoms.cell.volume > 0:
-            self.results["stress"] = -found.virial[_IN_ASE_ORDER] / atoms.cell.volume
+        for name, virial in (("stress", found.virial), ("stresses", found.atom_virials)):
+            if (stress := stress_of(virial, atoms)) is not None:
+                self.results[name] = stress
         if self.dispersion is not None:
             results, self.results = self.results, {}
             added = dispersion_of(atoms, self.dispersion)
-            del results["energies"]
-            self.results = {name: value + added.get(name, 0) for name, value in results.items()}
+            names = results.keys() & self.implemented_properties
+            self.results = {name: results[name] + added.get(name, 0) for name in names}

@@ -36,6 +36,7 @@ class Prediction:
     virial: Array | None  # xx yy zz xy xz yz; the stress is -virial / volume
     dipole: Array | None  # [3]
     grade: Array | None = None  # [atoms]; up to 1 is within the training data, over 2 far outside
+    atom_virials: Array | None = None  # [atoms][6], if they were asked for
 
 
 class _Locks:
@@ -121,11 +122,26 @@ class Engine:
         call(library.mlip_batch_add, self._batch, view)
         return len(numbers)
 
-    def evaluate(self, frames: Sequence[Frame]) -> list[Prediction]:
+    def _fill_batch(self, frames: Sequence[Frame]) -> list[int]:
+        library.mlip_batch_clear(self._batch)
+        return [self._add(frame) for frame in frames]
+
+    def features(self, frames: Sequence[Frame]) -> list[Array]:
+        """[atoms][features] for each frame. The model must have no grade, which would map them."""
+        with self._lock:
+            sizes = self._fill_batch(frames)
+            rows = np.zeros((sum(sizes), library.mlip_model_features(self._model._handle)))
+            system, wanted = (
+                library.mlip_batch_system(self._batch),
+                _library.Findings(features=rows.ctypes.data),
+            )
+            call(library.mlip_survey, self._engine, system, _library.Result(), wanted)
+        return np.split(rows, np.cumsum(sizes))[:-1]
+
+    def evaluate(self, frames: Sequence[Frame], atom_virials: bool = False) -> list[Prediction]:
         """Takes all the frames as one batch."""
         with self._lock:
-            library.mlip_batch_clear(self._batch)
-            sizes = [self._add(frame) for frame in frames]
+            sizes = self._fill_batch(frames)
             n_frames, n_atoms, has_forces = len(sizes), sum(sizes), self._target == "energy"
             values, virials, dipoles = (np.zeros((n_frames, width)) for width in (1, 6, 3))
             atom_values, forces, grade = (
@@ -140,6 +156,8 @@ class Engine:
             )
             if has_forces:
                 result.force, result.virial = forces.ctypes.data, virials.ctypes.data
+            shares = np.zeros((n_atoms, 6)) if has_forces and atom_virials else None
+            result.atom_virial = None if shares is None else shares.ctypes.data
             system = library.mlip_batch_system(self._batch)
             wanted = grade.ctypes.data if self._has_grade else None
             call(library.mlip_evaluate_with, self._engine, system, result, Extras(grade=wanted))
@@ -151,6 +169,7 @@ class Engine:
                 virial=virials[k] if has_forces else None,
                 dipole=dipoles[k] if self._target == "dipole" else None,
                 grade=grade[end - size : end] if self._has_grade else None,
+                atom_virials=None if shares is None else shares[end - size : end],
             )
             for k, (size, end) in enumerate(zip(sizes, np.cumsum(sizes), strict=True))
         ]

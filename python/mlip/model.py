@@ -76,15 +76,18 @@ class Model:
         """[matrices][inputs][outputs] of each array. A map by element has a matrix for each."""
         return {w.name.decode(): (w.stack, w.rows, w.columns) for w in self._weights()}
 
+    def drop_grade(self) -> None:
+        self._revision += 1
+        call(library.mlip_model_set_grade, self._handle, None)
+        self.description["grade"] = False
+
     def set_weights(self, arrays: Mapping[str, Array]) -> None:
         """Sets every array as it is applied: x @ array, with no further normalisation.
 
         A map by element takes a matrix for each element, or one for all. Arrays that the model has
         no use for are passed over. The model loses its grade, which belonged to the old weights.
         """
-        self._revision += 1
-        call(library.mlip_model_set_grade, self._handle, None)
-        self.description["grade"] = False
+        self.drop_grade()
         for weights in self._weights():
             name, shape = weights.name.decode(), (weights.stack, weights.rows, weights.columns)
             given = np.atleast_2d(arrays[name]) if name in arrays else None

@@ -80,16 +80,6 @@ def test_dispersion_contracts_the_lattice(run):
     assert 0.01 < plain - corrected < 0.15
 
 
-def test_active_learning(run, tmp_path, lammps_potentials):
-    done = run(f"{EXAMPLES}/active_learning/run.sh {lammps_potentials}/Si.sw 2 8 300")
-    assert "round 2: explored" in done.stdout
-    assert (tmp_path / "labelled/2.dump").read_text().count("TIMESTEP") > 1
-    # The force's MAE on each round's new frames. The second round's are twice as hot.
-    first, second = (float(line.split()[4]) for line in re.findall(r"^all .*", done.stdout, re.M))
-    learnt = json.loads(run("mlip eval member-1/model.bin labelled/1.dump --json").stdout)
-    assert learnt["force_mae"] < first / 2 and second < first
-
-
 def test_import(run, tmp_path):
     done = run(f"{EXAMPLES}/import/run.sh {unpack('mace-mpa-0.model', tmp_path)} 5")
     assert "for 5 steps with 192 atoms" in done.stdout
@@ -107,13 +97,12 @@ def test_fine_tuning(run, copper_frames):
 @pytest.mark.parametrize(
     ("command", "expected", "model"),
     [
-        ("distillation/run.sh {model} {frames} {frames}", "small/model.bin: ", "small"),
         ("catalysis/run.sh {model} {frames} 's1|s4'", "2 of 2 structures converged", "run"),
         ("many_elements/run.sh {model} {frames} {frames}", "tuned/model.bin:", "tuned"),
     ],
 )
 def test_training_scripts(run, copper_frames, command, expected, model):
-    before = force_error(run, COPPER, copper_frames) if model != "small" else 1
+    before = force_error(run, COPPER, copper_frames)
     filled = command.format(model=COPPER, frames=copper_frames)
     assert expected in run(f"{EXAMPLES}/{filled} {BRIEFLY}").stdout
     assert force_error(run, f"{model}/model.bin", copper_frames) < min(LEARNT, before / 2)

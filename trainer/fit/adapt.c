@@ -149,6 +149,7 @@ static void shift_energies(mlip_model *model, const element_table *change)
 typedef struct {
     dataset_reader reader;
     const element_table *change;
+    bool are_made_up;
     part_writer writer;
 } labeller;
 
@@ -171,15 +172,18 @@ static mlip_status label_frame(void *context, size_t index, frame *f, const pred
     memcpy(f->stress, predicted->stress, sizeof f->stress);
     metadata c = *read_metadata(&l->reader, index);
     update_label_metadata(f, &c);
+    if (l->are_made_up)
+        weigh_made_up_frame(f, &c);
     return part_add(&l->writer, c.source, 0, f, &c, err);
 }
 
-static mlip_status label_by_model(committee *model, dataset *set, const element_table *change,
+static mlip_status label_by_model(committee *model, job *j, const element_table *change,
                                   mlip_error *err)
 {
+    dataset *set = &j->set[SPLIT_REPLAY];
     say("replay: the frames are model-labelled, by the starting model");
     dataset labelled = {.store = new_store(json_incref(set->store->paths)), .target = set->target};
-    labeller l = {.reader.set = set, .change = change};
+    labeller l = {.reader.set = set, .change = change, .are_made_up = j->has_own_replay};
     mlip_status status = start_scratch_store(labelled.store, &l.writer, err);
     if (status == MLIP_OK)
         status = predict_dataset(model, set, "labelling", label_frame, &l, err);
@@ -201,7 +205,7 @@ static mlip_status adapt(job *j, committee *model, bool has_labels, const json_t
     shift_energies(j->model, &change);
     dataset *replay = &j->set[SPLIT_REPLAY];
     return has_labels || dataset_size(replay) == 0 ? MLIP_OK
-                                                   : label_by_model(model, replay, &change, err);
+                                                   : label_by_model(model, j, &change, err);
 }
 
 mlip_status job_adapt_model(job *j, const json_t *known, mlip_error *err)

@@ -187,6 +187,33 @@ static double gain_on_device(const job *j)
     return j->is_on_device ? fmin(fmax(cbrt(usual_batch_atoms(j) / least), 1), 2) : 1;
 }
 
+/* Of the weights that any one atom meets. */
+static double count_weights(mlip_model *model)
+{
+    double count = 0;
+    mlip_weights w;
+    for (int k = 0; mlip_model_weights(model, k, &w); k++)
+        count += (double)w.rows * w.columns;
+    return count;
+}
+
+/* A trained model has much to lose, and nothing should pull it to zero. SOAP moves every weight in
+ * each step, whether the frames speak for it or not, so a large model needs a lower rate. Made-up
+ * replay frames hold back only part of that drift, which grows as the root of the steps. */
+static void suit_fine_tuning(const job *j, schedule *chosen)
+{
+    const bool is_soap = j->options.optimiser == SOAP;
+    const double share = fmin(1.3e5 / count_weights(j->model), 1);
+    chosen->peak.rate = is_soap ? 0.005 * share : 0.002;
+    chosen->rate_steps = is_soap ? 20000 : 1600;
+    chosen->peak.weight_decay = 0;
+    chosen->ridge = 0;
+    if (is_soap && j->has_own_replay && share < 1) {
+        chosen->peak.rate /= 3;
+        chosen->rate_steps = 400;
+    }
+}
+
 /* The keys' own defaults are those of SOAP, for a new model. */
 static void choose_optimiser_settings(job *j)
 {
@@ -202,12 +229,8 @@ static void choose_optimiser_settings(job *j)
         chosen.rate_steps = 1600;
         chosen.ridge = 0;
     }
-    if (j->origin) { /* a trained model has much to lose, and nothing should pull it to zero */
-        chosen.peak.rate = o->optimiser == ADAMW ? 0.002 : 0.005;
-        chosen.rate_steps = o->optimiser == ADAMW ? 1600 : 20000;
-        chosen.peak.weight_decay = 0;
-        chosen.ridge = 0;
-    }
+    if (j->origin)
+        suit_fine_tuning(j, &chosen);
     if (!o->given.rate_steps) /* the user's rate is taken as it is */
         s->rate_steps = o->given.rate ? 0 : chosen.rate_steps;
     s->peak.rate = o->given.rate ? s->peak.rate : chosen.peak.rate;

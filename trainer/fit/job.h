@@ -60,6 +60,7 @@ mlip_status job_design_model(job *j, const json_t *known, mlip_error *err);
 mlip_status job_choose_elements(job *j, mlip_error *err);
 bool needs_own_replay(const job *j); /* it has none, and could forget elements */
 mlip_status job_make_replay(job *j, mlip_error *err);
+void weigh_made_up_frame(frame *f, metadata *m); /* once it has its labels */
 mlip_status job_adapt_model(job *j, const json_t *known, mlip_error *err);
 mlip_status job_measure_ranges(job *j, mlip_error *err);
 /* The defaults that follow the job, in the order in which they are chosen. */

@@ -62,6 +62,12 @@ static void swap_elements(maker *m)
     m->frame.atoms.at[0].atomic_number = (uint8_t)chosen[1];
 }
 
+static double bond_of(const frame *f, int32_t i, int32_t j)
+{
+    return mlip_covalent_radius(f->atoms.at[i].atomic_number) +
+           mlip_covalent_radius(f->atoms.at[j].atomic_number);
+}
+
 /* The mean over atoms of their tightest contact, as a share of its covalent bond. */
 static double mean_contact(const graph *g, const frame *f)
 {
@@ -71,9 +77,7 @@ static double mean_contact(const graph *g, const frame *f)
         double least = INFINITY, vector[3];
         for (int64_t pair = s->first_pair[i]; pair < s->first_pair[i + 1]; pair++) {
             pair_vector(g, i, pair, vector);
-            const double bond = mlip_covalent_radius(f->atoms.at[i].atomic_number) +
-                                mlip_covalent_radius(f->atoms.at[s->sender[pair]].atomic_number);
-            least = fmin(least, mlip_length(vector) / bond);
+            least = fmin(least, mlip_length(vector) / bond_of(f, i, s->sender[pair]));
         }
         sum += isfinite(least) ? least : 0;
         count += isfinite(least);
@@ -94,6 +98,28 @@ static void resize_and_rattle(maker *m, double scale)
     }
 }
 
+/* Large atoms make room for themselves, as soft spheres would. */
+static mlip_status push_apart(maker *m, mlip_error *err)
+{
+    const double closest = 0.95; /* of a covalent bond */
+    frame *f = &m->frame;
+    graph *g = &m->builder.graph;
+    for (int round = 0; round < 8; round++) {
+        MLIP_TRY(graph_of_frames(g, f, 1, err));
+        const mlip_system *s = graph_system(g);
+        for (int32_t i = 0; i < s->n_atoms; i++)
+            for (int64_t pair = s->first_pair[i]; pair < s->first_pair[i + 1]; pair++) {
+                double vector[3];
+                pair_vector(g, i, pair, vector);
+                const double overlap =
+                    fmax(closest * bond_of(f, i, s->sender[pair]) / mlip_length(vector) - 1, 0);
+                for (int x = 0; x < 3; x++)
+                    f->atoms.at[i].position[x] -= 0.3 * overlap * vector[x];
+            }
+    }
+    return MLIP_OK;
+}
+
 static mlip_status is_familiar(maker *m, bool *answer, mlip_error *err)
 {
     *answer = true;
@@ -110,12 +136,12 @@ static mlip_status add_copy(maker *m, dataset_reader *reader, size_t index, mlip
 {
     metadata found = *read_metadata(reader, index);
     read_frame_at(reader, index, &m->frame);
-    m->frame.weight = 1;
     swap_elements(m);
     MLIP_TRY(graph_of_frames(&m->builder.graph, &m->frame, 1, err));
     resize_and_rattle(m, between(m, 0.95, 1.1) / mean_contact(&m->builder.graph, &m->frame));
     const int32_t source = found.source;
-    bool keeps = make_metadata(&m->builder, &m->frame, &found, &(mlip_error){0}) == MLIP_OK;
+    bool keeps = push_apart(m, &(mlip_error){0}) == MLIP_OK &&
+                 make_metadata(&m->builder, &m->frame, &found, &(mlip_error){0}) == MLIP_OK;
     if (keeps)
         MLIP_TRY(is_familiar(m, &keeps, err));
     return keeps ? part_add(&m->writer, source, 0, &m->frame, &found, err) : MLIP_OK;
@@ -149,6 +175,18 @@ static element_list elements_of_model(const job *j, bool only_unseen)
         if (mlip_model_element(j->model, z) >= 0 && !(only_unseen && j->train.n_of[z] > 0))
             list.at[list.count++] = z;
     return list;
+}
+
+/* A wild frame errs in proportion, and must not rule the loss. And the starting model knows the
+ * energy of a random alloy far less well than the user's frames know theirs. */
+void weigh_made_up_frame(frame *f, metadata *m)
+{
+    const double usual_force = 1, usual_stress = 0.03; /* eV per angstrom, and per its cube */
+    const double wildness = m->force_squares / (3 * f->n_atoms) / pow(usual_force, 2) +
+                            m->stress_squares / 6 / pow(usual_stress, 2);
+    f->weight = m->weight = 1 / (1 + wildness);
+    f->label_weight[MLIP_ENERGY] = 0.02;
+    f->label_weight[MLIP_FORCE] = f->label_weight[MLIP_VIRIAL] = 1;
 }
 
 bool needs_own_replay(const job *j)

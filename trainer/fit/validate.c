@@ -77,12 +77,14 @@ static mlip_status top_up(const training *t, committee *model, measurement *vali
 }
 
 /* Forgetting has to count when the best model is picked, as it does in the steps. So a sample of
- * the replay frames joins in, with the same share as in an epoch. */
+ * the replay frames joins in, with the same share as in an epoch. Frames that the job made up do
+ * not: the starting model is exact on those, however wrong, and would always win. */
 static mlip_status measure_with_replay(const training *t, committee *model, measurement *valid,
                                        double *loss, mlip_error *err)
 {
     const job *j = t->job;
-    const double ratio = (double)replay_frames_in_epoch(j) / j->train.n_frames;
+    const double ratio =
+        j->has_own_replay ? 0 : (double)replay_frames_in_epoch(j) / j->train.n_frames;
     const by_label weights = schedule_weights(&t->job->options.schedule, 1);
     MLIP_TRY(predict_dataset(model, &j->set[SPLIT_VALID], NULL, measure_frame, valid, err));
     MLIP_TRY(top_up(t, model, valid, err));

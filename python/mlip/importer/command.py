@@ -56,7 +56,7 @@ def _package_of(path: Path, contents: Any) -> str:
 
 
 def _convert(path: Path, data: bytes, given: argparse.Namespace) -> Draft:
-    contents = nequix.read(data) if data.startswith(b'{"') else read_archive(data)
+    contents: Any = nequix.read(data) if data.startswith(b'{"') else read_archive(data)
     package, named = _package_of(path, contents), given.as_version
     angstroms = ANGSTROMS[given.length_unit]
     if given.head is not None and package not in ("mace", "SevenNet"):

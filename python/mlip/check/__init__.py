@@ -1,0 +1,1 @@
+"""mlip-check: whether a model can be trusted for one structure."""

@@ -1,0 +1,1 @@
+"""mlip-learn: from structures alone to a potential that has been checked."""
