@@ -41,7 +41,7 @@ def briefly(monkeypatch, tmp_path):
     for name, value in (("FEWEST_STEPS", 200), ("MOST_STEPS", 200)):
         monkeypatch.setattr(explore, name, value)
     for name in ("OF_TEACHER", "OF_CALCULATOR"):
-        monkeypatch.setattr(loop, name, loop.Thrift(16, 16, 10))
+        monkeypatch.setattr(loop, name, loop.Thrift(16, 16, 10, 2))
     for module, name, value in (
         (heat, "N_ATOMS", 16),
         (heat, "N_STEPS", 500),

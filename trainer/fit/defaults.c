@@ -209,7 +209,7 @@ static void suit_fine_tuning(const job *j, schedule *chosen)
     chosen->peak.weight_decay = 0;
     chosen->ridge = 0;
     if (is_soap && j->has_own_replay && share < 1) {
-        chosen->peak.rate /= 3;
+        chosen->peak.rate /= 4;
         chosen->rate_steps = 400;
     }
 }

@@ -29,9 +29,10 @@ class Thrift:
     cell_atoms: int
     first_labels: int
     most_picks: int  # in a round, by grade
+    quiet_rounds: int  # before the long training; each explores twice as far as the last
 
 
-OF_TEACHER, OF_CALCULATOR = Thrift(64, 40, 60), Thrift(32, 16, 20)
+OF_TEACHER, OF_CALCULATOR = Thrift(64, 40, 60, 3), Thrift(32, 16, 20, 2)
 
 
 @dataclass
@@ -79,6 +80,7 @@ class Loop:
         self.state, self.thrift = folder.state, OF_TEACHER if labeller.teacher else OF_CALCULATOR
         self.random = np.random.default_rng([seed, len(folder.labelled), len(folder.failed)])
         self.cells = [supercell(atoms, self.thrift.cell_atoms) for atoms in structures]
+        self.n_quiet = 0  # explorations in a row
         self.explorer = Explorer(self.cells, conditions, self.random)
 
     def _say(self, message: str) -> None:
@@ -148,9 +150,7 @@ class Loop:
 
     def _explore(self) -> Exploration:
         n_rounds, student = len(self.state.rounds), self.student
-        n_steps = int(
-            min(explore.FEWEST_STEPS * GROWTH ** max(n_rounds - 2, 0), explore.MOST_STEPS)
-        )
+        n_steps = min(explore.FEWEST_STEPS << self.n_quiet, explore.MOST_STEPS)
         calculator = MLIP(self.folder.model, student.device, threads=student.threads)
         found = self.explorer.explore(calculator, n_steps, self.plan.exploration)
         highest, record = max(found.grades, default=None), self.state.rounds[-1]
@@ -198,6 +198,8 @@ class Loop:
             self._train()
             found = self._explore()
             self.plan.allow_for(found)
+            self.n_quiet = self.n_quiet + 1 if found.has_nothing_new else 0
+            is_settled = self.n_quiet >= self.thrift.quiet_rounds
             next_round = self.plan.exploration + 0.02 * self.plan.whole
             is_last = self.plan.left < next_round
             self.state.converged = found.is_quiet and (self.state.is_polishing or is_last)
@@ -207,9 +209,7 @@ class Loop:
                 self.folder.save()
                 return _obstacle(found)
             if not self.state.converged:
-                self.state.is_polishing = (
-                    found.has_nothing_new or self.plan.left < 0.4 * self.plan.whole
-                )
+                self.state.is_polishing = is_settled or self.plan.left < 0.4 * self.plan.whole
                 self.folder.enqueue(self._pick(found))
             self.folder.save()
         return None
