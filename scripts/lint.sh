@@ -34,7 +34,8 @@ say "ruff and mypy"
 
 # Kernels are compiled many times over; one plain and one dual copy show all of a back end's code.
 # A .cu file is seen as the emulator compiles it, and Kokkos's stand-in, which is not built, with
-# its neighbours' flags and the core's headers.
+# its neighbours' flags and the core's headers. mlip/kk is left out: only a LAMMPS with the KOKKOS
+# package has the headers that it needs.
 say "clang-tidy"
 configure build/lint "${with_lammps[@]}" -DMLIP_TESTS=on -DMLIP_WERROR=on -DMLIP_EMULATOR=on -DMLIP_CUDA=off
 cmake --build build/lint --target mlip-generated mlip-commit >/dev/null
@@ -48,7 +49,7 @@ repeated = re.compile(r"MLIP_ENTRY=(?!mlip_baseline_float|float_plain)|-emulated
 with open("build/lint/once/compile_commands.json", "w") as stream:
     json.dump([c for c in commands if not repeated.search(c["command"])], stream)
 END
-sources 'c|cpp|cu' | sed -E 's|.*/(.*)\.cu$|build/lint/tests/device/\1_on_host.cpp|' |
+sources 'c|cpp|cu' | sed -E '\|^pair_style/kokkos/|d; s|.*/(.*)\.cu$|build/lint/tests/device/\1_on_host.cpp|' |
     xargs -r -P "$jobs" -n 2 clang-tidy --quiet --config-file .clang-tidy -p build/lint/once \
         --extra-arg={-I"$root",-I"$root/core",-I"$root/core/include",-Qunused-arguments} 2>&1 |
     { grep -v ' generated\.$' || true; }

@@ -112,18 +112,18 @@ KERNEL_INLINE void find_densities(const mlip_op_args *a, neighbourhood *n)
         UNROLL
         for (int part = 0; part < HARMONIC_LANES; part++) {
             const lane y = lane_load(e->harmonic + part * LANES);
-            const lane tangent =
-                MLIP_DUAL ? lane_load(n->run.adjoint + k * MLIP_N_HARMONICS + part * LANES) *
-                                past_first_slot(part)
-                          : y;
             UNROLL
-            for (int tap = 0; tap < 4; tap++) {
+            for (int tap = 0; tap < 4; tap++)
                 rho[tap][0][part] += e->basis[tap] * y;
-                if (MLIP_DUAL)
-                    rho[tap][PLANES - 1][part] +=
-                        e->basis[tap] * tangent +
-                        e->basis_derivative[tap] * tangent_of(&n->run, k, 0) * y;
-            }
+            if (!MLIP_DUAL)
+                continue;
+            const lane tangent = lane_load(n->run.adjoint + k * MLIP_N_HARMONICS + part * LANES) *
+                                 past_first_slot(part);
+            UNROLL
+            for (int tap = 0; tap < 4; tap++)
+                rho[tap][PLANES - 1][part] +=
+                    e->basis[tap] * tangent +
+                    e->basis_derivative[tap] * tangent_of(&n->run, k, 0) * y;
         }
     }
 }

@@ -60,7 +60,7 @@ void add_path(const int l[3], const features *sent, const bond *b, const double 
 
 void record_features(oracle *o, int atom, const double *scalars, int count);
 double length_for_network(const oracle *o, const bond *b);
-double with_wall(const oracle *o, int atom, double network); /* both without the reference */
+double with_wall(const oracle *o, int i, double network); /* both without the reference */
 
 /* ---- radial.c ---- */
 

@@ -55,8 +55,8 @@ static const char *const walled_shapes[] = {
  * them. The widest has more lanes of doubles than that takes at once. */
 static const char *const shortcut_shapes[] = {
     "'elements': ['Si'], 'channels': 17, 'hidden_l': 0",
-    "'elements': ['Si'], 'channels': 5, 'max_l': 2, 'first_block': 'plain', 'density': true, "
-    "'transform': 'agnesi', 'table_intervals': 9",
+    ("'elements': ['Si'], 'channels': 5, 'max_l': 2, 'first_block': 'plain', 'density': true, "
+     "'transform': 'agnesi', 'table_intervals': 9"),
     "'elements': ['Si'], 'channels': 3, 'hidden_l': 0, 'max_l': 0",
     "'channels': 33, 'layers': 1, 'radial_layers': 0, 'table_intervals': 8",
     "'architecture': 'nequip', 'channels': 3, 'layers': 2, 'table_intervals': 8",

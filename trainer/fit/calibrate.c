@@ -225,7 +225,7 @@ static void find_units(const calibration *c, double *unit)
         unit[element] = fmax(fmax(high_quantile(own), least), sqrt((double)c->d));
     }
     for (const sighting *s = c->sightings.at; s < c->sightings.at + c->sightings.count; s++) {
-        if (s->starts_frame)
+        if (s->starts_frame || !of_frames.count)
             push(&of_frames, 0);
         double *highest = &of_frames.at[of_frames.count - 1];
         *highest = fmax(*highest, s->distance / unit[s->element]);
