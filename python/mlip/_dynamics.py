@@ -15,7 +15,7 @@ from mlip.calculator import MLIP
 
 STRIDE = 20  # steps between samples
 BAROSTAT_STRIDE = 10
-BOILED = 1.7  # times the first volume; hot liquids reach 1.5 times that of their cold solid
+BOILED = 2.5  # times the first volume; a small cell of molten oxide swings past 1.7
 COLLAPSED = 0.4  # of a covalent bond
 
 
