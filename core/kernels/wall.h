@@ -8,8 +8,8 @@
  * close and one for too much crowding, and l is a step for too little coordination. `top` is the
  * most that hold() gives, so the energy only rises as k falls.
  *
- * N' is N, except that an atom far outside the data cannot lie below the least energy that
- * its element has in them. That closes the holes that no distance or count would show. */
+ * N' is N, except that an atom far outside the data cannot lie below its element's floor,
+ * which their lowest frames set. That closes the holes that no distance or count would show. */
 #ifndef MLIP_KERNELS_WALL_H
 #define MLIP_KERNELS_WALL_H
 

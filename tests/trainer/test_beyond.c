@@ -1,6 +1,7 @@
 /* What a run gives a potential for beyond its data: lone atoms, ranges and a grade. */
 #include "mlip/ranges.h"
 #include "model/model.h"
+#include "support/random.h"
 #include "support/training.h"
 
 #define BRIEFLY "--train frames.xyz --epochs 1 "
@@ -169,6 +170,37 @@ static void one_model_selects_what_it_has_not_seen(void **state)
     assert_contains(r->out, ": grade ");
 }
 
+/* The energy per atom of rock salt with every atom on its floor, above the reference energies. */
+static double floor_of(const mlip_model *model)
+{
+    return (model->range[0].least_energy + model->range[1].least_energy) / 2;
+}
+
+/* Likewise, of the lowest frame of frames.xyz. */
+static double lowest_frame(const char *path, const mlip_model *model)
+{
+    double lowest = INFINITY;
+    uint64_t seed = 1;
+    for (int i = 0; i < 500; i++) {
+        const structure s = rattled_rock_salt(mlip_random_bits(&seed));
+        lowest = fmin(lowest, energy_of(path, s) / s.n_atoms);
+    }
+    return lowest - (model->settings.reference_energy[0] + model->settings.reference_energy[1]) / 2;
+}
+
+/* Further training moves energy from one element to the other, which must not sink the sum. */
+static void the_floors_of_a_compound_add_up_to_its_lowest_frame(void **state)
+{
+    (void)state;
+    expect_status(0, run(TUNE "start/model.bin --train frames.xyz"));
+    mlip_model *before = load_weights("start/model.bin"), *after = load_weights("run/model.bin");
+    const double lowest = lowest_frame("start/model.bin", before), floats = 1e-5;
+    assert_near(floor_of(before), lowest, floats);
+    assert_near(floor_of(after), fmin(lowest, lowest_frame("run/model.bin", after)), floats);
+    mlip_model_destroy(&before);
+    mlip_model_destroy(&after);
+}
+
 static void fine_tuning_widens_the_ranges_and_keeps_the_lone_atoms(void **state)
 {
     (void)state;
@@ -178,8 +210,8 @@ static void fine_tuning_widens_the_ranges_and_keeps_the_lone_atoms(void **state)
         assert_true(after->range[i].most_crowding > before->range[i].most_crowding);
         assert_near(after->range[i].least_coordination, before->range[i].least_coordination, 0);
         assert_near(after->range[i].lone_energy, before->range[i].lone_energy, 0);
-        assert_true(after->range[i].least_energy <= before->range[i].least_energy);
     }
+    assert_true(floor_of(after) < floor_of(before) + 1e-12); /* rounding */
     mlip_model_destroy(&before);
     mlip_model_destroy(&after);
     const program_run *r = expect_status(0, run("mlip eval run/model.bin pressed.xyz --json"));
@@ -238,6 +270,7 @@ int main(void)
         cmocka_unit_test(the_wall_changes_nothing_on_the_training_frames),
         cmocka_unit_test(eval_and_relax_report_the_grade),
         cmocka_unit_test(one_model_selects_what_it_has_not_seen),
+        cmocka_unit_test(the_floors_of_a_compound_add_up_to_its_lowest_frame),
         cmocka_unit_test(fine_tuning_widens_the_ranges_and_keeps_the_lone_atoms),
         cmocka_unit_test(a_model_without_a_wall_gains_only_a_grade),
         cmocka_unit_test(another_target_has_no_wall),

@@ -20,9 +20,10 @@ typedef struct {
     double least_energy, least_residual, most_residual;
 } population;
 
-/* The farthest atom of one element in one frame. */
+/* The atoms of one element in one frame. */
 typedef struct {
-    double distance;
+    double distance;      /* of the farthest */
+    double count, energy; /* the sum, above the reference energies */
     int element;
     bool starts_frame;
 } sighting;
@@ -115,7 +116,8 @@ static mlip_status take_distances(void *context, size_t index, frame *f, const d
             continue;
         population *p = &c->of[element];
         p->least_energy = fmin(p->least_energy, here[element].energy / here[element].count);
-        const sighting found = {here[element].farthest, element, c->sightings.count == first};
+        const sighting found = {here[element].farthest, here[element].count, here[element].energy,
+                                element, c->sightings.count == first};
         push(&c->sightings, found);
         push(&p->farthest, found.distance);
     }
@@ -251,6 +253,44 @@ static void scale_maps(calibration *c)
     }
 }
 
+static double room_to_lift(const calibration *c, int element)
+{
+    const double usual = mlip_model_ranges(c->model).element[element].usual_energy;
+    return c->of[element].farthest.count ? fmax(usual - c->of[element].least_energy, 0) : 0;
+}
+
+/* A compound's elements have their least energies in different frames, so an arrangement with all
+ * of them at once would lie below every frame. This is the share of the way to the usual energies
+ * at which the first frame is met, or else what a starting model allowed for such a frame. */
+static double share_to_lift(const calibration *c)
+{
+    double share = 1;
+    const sighting *s = c->sightings.at, *end = s + c->sightings.count;
+    while (s < end) {
+        double energy = 0, of_start = 0, least = 0, room = 0;
+        do {
+            energy += s->energy;
+            of_start += s->count * c->job->start_range[s->element].least_energy;
+            least += s->count * c->of[s->element].least_energy;
+            room += s->count * room_to_lift(c, s->element);
+        } while (++s < end && !s->starts_frame);
+        if (room > 0)
+            share = fmin(share, (fmin(energy, of_start) - least) / room);
+    }
+    return fmax(share, 0);
+}
+
+static void settle_limits(calibration *c)
+{
+    const double share = share_to_lift(c);
+    for (int element = 0; element < c->n_elements; element++) {
+        mlip_element_range *range = &mlip_model_ranges(c->model).element[element];
+        range->least_energy = c->of[element].least_energy + share * room_to_lift(c, element);
+        range->least_residual = c->of[element].least_residual;
+        range->most_residual = c->of[element].most_residual;
+    }
+}
+
 static mlip_status calibrate(calibration *c, const training *t, mlip_error *err)
 {
     MLIP_TRY(survey(c, t, MAX_CALIBRATION_ATOMS, err));
@@ -258,12 +298,8 @@ static mlip_status calibrate(calibration *c, const training *t, mlip_error *err)
     MLIP_TRY(mlip_model_set_grade(c->model, c->map, err));
     MLIP_TRY(survey(c, t, 1e300, err));
     scale_maps(c);
-    for (int element = 0; element < c->n_elements && has_fallback(c->job); element++) {
-        mlip_element_range *range = &mlip_model_ranges(c->model).element[element];
-        range->least_energy = c->of[element].least_energy;
-        range->least_residual = c->of[element].least_residual;
-        range->most_residual = c->of[element].most_residual;
-    }
+    if (has_fallback(c->job))
+        settle_limits(c);
     return mlip_model_set_grade(c->model, c->map, err);
 }
 

@@ -16,7 +16,7 @@ typedef struct {
     double least_coordination, usual_coordination; /* a smooth count of the neighbours */
     double usual_crowding, most_crowding;          /* the sum of (1 - r / cutoff)^3 over them */
     double usual_energy;                           /* above the reference energy */
-    double least_energy;                  /* likewise: the lowest mean of any frame's atoms */
+    double least_energy;                           /* likewise: the floor for an atom far outside */
     double lone_energy;                   /* likewise; NaN leaves lone atoms to the network */
     double least_residual, most_residual; /* the network's energy less the fallback's */
 } mlip_element_range;
