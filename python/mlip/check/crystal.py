@@ -1,5 +1,6 @@
 """A crystal at rest: its lattice, its stiffness, its phonons and its defects."""
 
+import warnings
 from typing import Any
 
 import ase
@@ -78,7 +79,9 @@ def find_phonons(probe: Probe, crystal: ase.Atoms) -> None:
         scaled_positions=unit.get_scaled_positions(),
     )
     repeats = np.minimum(np.ceil(12 / heights(unit)), repeats_for(unit, 250)).astype(int)
-    phonons = Phonopy(cell, np.diag(repeats), primitive_matrix=np.eye(3))
+    with warnings.catch_warnings():  # the supercell may have less symmetry, which costs only time
+        warnings.filterwarnings("ignore", ".*Point group symmetries")
+        phonons = Phonopy(cell, np.diag(repeats), primitive_matrix=np.eye(3))
     phonons.generate_displacements(distance=0.01, is_plusminus=True)
     moved = [
         ase.Atoms(each.numbers, each.positions, cell=each.cell, pbc=True)

@@ -12,6 +12,7 @@ from mlip.check.molecule import broken_bonds
 from mlip.check.probe import Probe
 
 N_ATOMS, N_STEPS = 100, 10000
+FEWEST_STEPS = 500  # in which a density can settle
 TROUTON = 11  # a liquid boils where its heat of vaporisation is about this many kT
 DENSITY = ("Density in dynamics", "time, ps", "density, g/cm³")
 GRADE = ("Highest grade in dynamics", "time, ps", "grade")
@@ -67,11 +68,12 @@ def run_dynamics(probe: Probe, given: ase.Atoms, conditions: Conditions, seconds
     run.fail_if(fault, fault).fail_if(
         far > 0.05, f"{far:.0%} of it is far outside the training data"
     )
-    run.doubt_if(len(grades) * STRIDE < 500, "the model is too slow for a run that shows much")
+    is_brief = len(grades) * STRIDE < FEWEST_STEPS
+    run.doubt_if(is_brief, "the model is too slow for a run that shows much")
     if highest:
         probe.report.curves.append(Curve(GRADE, label, times, np.array(grades)))
     if densities:
         probe.report.curves.append(Curve(DENSITY, label, times, np.array(densities)))
-    if densities and not fault:
+    if densities and not fault and not is_brief:
         density = float(np.mean(densities[len(densities) // 2 :]))
         probe.report.add(f"density at {label}", density, "g/cm³", highest, 0.05 * density)
