@@ -11,7 +11,7 @@ from ase.calculators.emt import EMT
 from conftest import POTENTIALS
 from mlip.calculator import MLIP
 from mlip.check import heat, holes
-from mlip.learn import explore, loop
+from mlip.learn import explore, loop, student
 from mlip.learn.command import main
 
 COPPER = POTENTIALS / "Cu.bin"
@@ -136,3 +136,13 @@ def test_a_folder_that_is_not_ours_is_left_alone(tmp_path, capsys, name):
 def test_the_ladder_covers_the_range_and_overshoots():
     assert explore.ladder([2500, 300]) == [300, 608, 1233, 2500, 3050]
     assert explore.ladder([10, 300]) == [10, 300, 410]
+
+
+def test_a_frame_that_was_far_outside_is_always_learnt():
+    frames = [ase.build.bulk("Cu", cubic=True) for _ in range(4 * student.VALID_STRIDE)]
+    for k, atoms in enumerate(frames):
+        atoms.calc, atoms.info = EMT(), {"grade": 5 if k < len(frames) / 2 else 1.2}
+        atoms.get_forces()
+    learnt, valid = student._splits(frames)
+    assert [atoms.info["grade"] for atoms in valid] == [1.2, 1.2]
+    assert len(learnt) == len(frames) - 2

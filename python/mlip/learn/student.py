@@ -14,6 +14,7 @@ from mlip._console import VERSION, say
 from mlip._programs import run_program
 from mlip._structures import is_bulk
 from mlip.batches import Predictor
+from mlip.check.findings import FAR
 from mlip.learn.folder import Folder
 from mlip.training import train
 
@@ -40,12 +41,14 @@ def _largest_force(atoms: ase.Atoms) -> float:
 
 
 def _splits(frames: Sequence[ase.Atoms]) -> tuple[list[ase.Atoms], list[ase.Atoms]]:
-    """An early student can crash atoms together, and such a frame would rule the loss."""
+    """An early student can crash atoms together, and such a frame would rule the loss. A frame
+    that was far outside may be the only one of its kind, so it is never set aside."""
     limit = max(30, 8 * np.median([_largest_force(atoms) for atoms in frames]))
     both: tuple[list[ase.Atoms], list[ase.Atoms]] = [], []
     for k, atoms in enumerate(frames):
         if _largest_force(atoms) <= limit:
-            both[k % VALID_STRIDE == VALID_STRIDE // 2 and len(atoms) > 1].append(atoms)
+            is_ordinary = len(atoms) > 1 and atoms.info.get("grade", 0) <= FAR
+            both[is_ordinary and k % VALID_STRIDE == VALID_STRIDE // 2].append(atoms)
     return both
 
 
