@@ -116,3 +116,4 @@ def search_for_holes(probe: Probe, given: ase.Atoms, reference: Probe | None) ->
         finding.reference = theirs
         finding.fail_if(energy < -LOWER and theirs > LOWER, "a hole: the reference has it higher")
     finding.doubt_if(energy < -LOWER, "lower than yours" + ", which may be true" * (not n_holes))
+    finding.doubt_if(energy < 0 and finding.is_far, "as low as yours, but far outside the data")
