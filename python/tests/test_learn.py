@@ -141,7 +141,8 @@ def test_the_ladder_covers_the_range_and_overshoots():
 def test_a_frame_that_was_far_outside_is_always_learnt():
     frames = [ase.build.bulk("Cu", cubic=True) for _ in range(4 * student.VALID_STRIDE)]
     for k, atoms in enumerate(frames):
-        atoms.calc, atoms.info = EMT(), {"grade": 5 if k < len(frames) / 2 else 1.2}
+        grade = np.float64(5 if k < len(frames) / 2 else 1.2)  # as ASE reads it
+        atoms.calc, atoms.info = EMT(), {"grade": grade}
         atoms.get_forces()
     learnt, valid = student._splits(frames)
     assert [atoms.info["grade"] for atoms in valid] == [1.2, 1.2]

@@ -44,12 +44,14 @@ def _splits(frames: Sequence[ase.Atoms]) -> tuple[list[ase.Atoms], list[ase.Atom
     """An early student can crash atoms together, and such a frame would rule the loss. A frame
     that was far outside may be the only one of its kind, so it is never set aside."""
     limit = max(30, 8 * np.median([_largest_force(atoms) for atoms in frames]))
-    both: tuple[list[ase.Atoms], list[ase.Atoms]] = [], []
+    learnt: list[ase.Atoms] = []
+    valid: list[ase.Atoms] = []
     for k, atoms in enumerate(frames):
         if _largest_force(atoms) <= limit:
             is_ordinary = len(atoms) > 1 and atoms.info.get("grade", 0) <= FAR
-            both[is_ordinary and k % VALID_STRIDE == VALID_STRIDE // 2].append(atoms)
-    return both
+            validates = is_ordinary and k % VALID_STRIDE == VALID_STRIDE // 2
+            (valid if validates else learnt).append(atoms)
+    return learnt, valid
 
 
 @dataclass
