@@ -98,9 +98,7 @@ static mlip_status take_distances(void *context, size_t index, frame *f, const d
 {
     (void)index, (void)err;
     calibration *c = context;
-    struct {
-        double count, energy, farthest;
-    } here[MLIP_MAX_ATOMIC_NUMBER] = {{0}};
+    sighting here[MLIP_MAX_ATOMIC_NUMBER] = {{0}};
     for (const atom *a = f->atoms.at; a < f->atoms.at + f->n_atoms; a++, *numbers += 3) {
         const int element = mlip_model_element(c->model, a->atomic_number);
         population *p = &c->of[element];
@@ -108,16 +106,17 @@ static mlip_status take_distances(void *context, size_t index, frame *f, const d
         p->most_residual = fmax(p->most_residual, (*numbers)[1]);
         here[element].count++;
         here[element].energy += (*numbers)[0] - c->reference[element];
-        here[element].farthest = fmax(here[element].farthest, (*numbers)[2]);
+        here[element].distance = fmax(here[element].distance, (*numbers)[2]);
     }
     const size_t first = c->sightings.count;
     for (int element = 0; element < c->n_elements; element++) {
-        if (here[element].count == 0)
+        sighting found = here[element];
+        if (found.count == 0)
             continue;
         population *p = &c->of[element];
-        p->least_energy = fmin(p->least_energy, here[element].energy / here[element].count);
-        const sighting found = {here[element].farthest, here[element].count, here[element].energy,
-                                element, c->sightings.count == first};
+        p->least_energy = fmin(p->least_energy, found.energy / found.count);
+        found.element = element;
+        found.starts_frame = c->sightings.count == first;
         push(&c->sightings, found);
         push(&p->farthest, found.distance);
     }
